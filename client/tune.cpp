@@ -72,6 +72,8 @@ class Tune : public Command {
         const Target target = job_.targetToRun();
         if (target.kind == Target::Kind::Emulate)
             throw Error("the time that `emulate` takes says nothing of a GPU's: use --target cpu, amd or nvidia");
+        // Unless they are bound, OpenMP's threads can share a core and wait milliseconds for each other.
+        setenv("OMP_PROC_BIND", "true", 0);
         const Job job(file_, job_);
         const CompileOptions compile = job.compileOptions(target);
         const SearchResult result = search(job, compile);
@@ -82,6 +84,8 @@ class Tune : public Command {
                         result.defaultSeconds / result.bestSeconds, countTimed(result),
                         counted(std::ssize(result.trials), "schedule"), interrupted ? ", then interrupted" : "",
                         toYaml(result.best));
+        if (result.machineWasBusy)
+            Report::warn({"the CPU was busy with other work, so this schedule may not suit an idle one"});
         report.print(block);
         report.json.add("name", job.program().name())
             .add("target", kindOf(target))
@@ -89,6 +93,7 @@ class Tune : public Command {
             .add("seconds", result.bestSeconds)
             .add("default_seconds", result.defaultSeconds)
             .add("interrupted", interrupted.load())
+            .add("busy", result.machineWasBusy)
             .add("trials", listTrials(result, *compile.schedule));
         if (!output_.empty())
             replaceFile(output_, block);

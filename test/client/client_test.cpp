@@ -1,13 +1,7 @@
-// Runs the real executable, as a user does.
+#include "client/shell.hpp"
 #include "io/file.hpp"
 #include "io/safetensors.hpp"
-#include "support/scratch_folder.hpp"
 #include "support/tensors.hpp"
-
-#include <catch2/catch.hpp>
-#include <nlohmann/json.hpp>
-
-#include <sys/wait.h>
 
 using namespace tileroll;
 using namespace tileroll::test;
@@ -29,39 +23,8 @@ outputs: [x, z]
 sample: {n: [3, 500]}
 )";
 
-struct Answer {
-    int status;
-    std::string out;
-    std::string error;
-
-    nlohmann::json json() const { return nlohmann::json::parse(out); }
-};
-
-struct Client {
+struct Client : Shell {
     Client() { folder.write("scale.yaml", scale); }
-
-    Answer ask(const std::string& arguments, const std::string& environment = "") const {
-        const std::string command =
-            "cd '" + folder / "" + "' && " + environment + " '" TILEROLL_CLIENT "' " + arguments;
-        const int status = std::system((command + " >stdout 2>stderr").c_str());
-        return {WIFEXITED(status) ? WEXITSTATUS(status) : -1, folder.read("stdout"), folder.read("stderr")};
-    }
-
-    Answer succeed(const std::string& arguments, const std::string& environment = "") const {
-        Answer answer = ask(arguments, environment);
-        INFO(arguments << '\n' << answer.error);
-        REQUIRE(answer.status == 0);
-        return answer;
-    }
-
-    /// Its message, if it failed with that status and printed nothing else.
-    std::string refusal(int status, const std::string& arguments, const std::string& environment = "") const {
-        const Answer answer = ask(arguments, environment);
-        INFO(arguments << '\n' << answer.error);
-        CHECK(answer.status == status);
-        CHECK(answer.out.empty());
-        return answer.error;
-    }
 
     void writeChanged(const std::string& name, const std::string& from, const std::string& to) const {
         folder.write(name, std::string(scale).replace(scale.find(from), from.size(), to));
@@ -76,7 +39,6 @@ struct Client {
         return tensors;
     }
 
-    ScratchFolder folder;
     Tensor one = tensorOf(F32, {1}, {1});
     Tensor pair = tensorOf(F32, {2}, {3, 4});
 };
@@ -152,8 +114,7 @@ TEST_CASE_METHOD(Client, "bad data exits with 2, and leaves the output as it was
 }
 
 TEST_CASE_METHOD(Client, "a wrong result exits with 1") {
-    folder.write("faulty-compiler", "#!/bin/sh\nexec c++ -Dsqrtf=cbrtf -D__builtin_sqrtf=__builtin_cbrtf \"$@\"\n");
-    std::filesystem::permissions(folder / "faulty-compiler", std::filesystem::perms::owner_all);
+    writeScript("faulty-compiler", "exec c++ -Dsqrtf=cbrtf -D__builtin_sqrtf=__builtin_cbrtf \"$@\"");
     writeChanged("root.yaml", "y + 1", "sqrt(y * y)");
     const Answer answer = ask("run root.yaml --target emulate --check --json",
                               "TILEROLL_CXX=$PWD/faulty-compiler TILEROLL_CACHE_DIR=$PWD/cache");

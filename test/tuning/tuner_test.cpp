@@ -69,6 +69,13 @@ TEST_CASE_METHOD(Tuning, "tuning checks real candidates within its budget, and l
     CHECK(std::memcmp(x.data, before.data, byteCount(x)) == 0);
 }
 
+TEST_CASE_METHOD(Tuning, "with no time at all, the user's schedule still has its turn") {
+    const SearchResult result =
+        run({.workgroups = 1}, 0, [](const Schedule& schedule) { return schedule.workgroups == 1 ? 1 : 2; });
+    CHECK(result.trials.size() == 2);
+    CHECK(result.best == Schedule{.workgroups = 1});
+}
+
 TEST_CASE_METHOD(Tuning, "a schedule that the generator refuses is pruned, and progress can end the search") {
     options.progress = [](const SearchResult& soFar, double spent) {
         CHECK(spent == static_cast<double>(soFar.trials.size()) / 100);

@@ -48,6 +48,8 @@ struct SearchResult {
     double bestSeconds = 0;
     double defaultSeconds = 0;
     std::vector<ScheduleTrial> trials{};
+    /// Other work took much of the time that was measured, which favours schedules with few threads.
+    bool machineWasBusy = false;
 };
 
 struct SearchHooks {

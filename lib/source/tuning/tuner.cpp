@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <ctime>
 #include <set>
 
 namespace tileroll {
@@ -17,6 +18,18 @@ namespace {
 double steadySeconds() {
     return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
 }
+
+double threadSeconds() {
+    timespec time{};
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+    return static_cast<double>(time.tv_sec) + static_cast<double>(time.tv_nsec) / 1e9;
+}
+
+/// The seconds that all measurements took, and those of them for which this thread had a core.
+struct TimeTaken {
+    double elapsed = 0;
+    double running = 0;
+};
 
 /// Of the outputs' bytes, which a Workload keeps dense.
 std::size_t digestOf(const ir::Program& program, const Arguments& results) {
@@ -30,17 +43,21 @@ std::size_t digestOf(const ir::Program& program, const Arguments& results) {
 }
 
 /// Each measurement repeats the launch for a few milliseconds, after one that fills the caches.
-std::function<double()> stopwatchFor(Plan plan, const Backend& backend) {
+std::function<double()> stopwatchFor(Plan plan, const Backend& backend, TimeTaken& taken) {
     constexpr double leastSeconds = 3e-3;
     plan.launch();
     const int repeats = static_cast<int>(std::clamp(leastSeconds / backend.time([&] { plan.launch(); }), 1.0, 1000.0));
-    return [plan, &backend, repeats]() mutable {
+    return [plan, &backend, &taken, repeats]() mutable {
         const auto launchAll = [&] {
             for (int launch = 0; launch < repeats; ++launch)
                 plan.launch();
         };
         plan.launch();
-        return backend.time(launchAll) / repeats;
+        const double runningBefore = threadSeconds();
+        const double seconds = backend.time(launchAll);
+        taken.running += threadSeconds() - runningBefore;
+        taken.elapsed += seconds;
+        return seconds / repeats;
     };
 }
 
@@ -65,6 +82,8 @@ public:
         }
     }
 
+    bool wasBusy() const { return compile_.target.kind == Target::Kind::Cpu && taken_.running < 0.8 * taken_.elapsed; }
+
 private:
     std::variant<Runnable, Rejection> build(const Schedule& schedule) {
         compile_.schedule = schedule;
@@ -82,7 +101,7 @@ private:
         const Plan plan = kernel.plan(timed_->arguments());
         if (options_.timer)
             return Runnable{[timer = options_.timer, schedule] { return timer(schedule); }, plan.workgroups()};
-        return Runnable{stopwatchFor(plan, timed_->backend()), plan.workgroups()};
+        return Runnable{stopwatchFor(plan, timed_->backend(), taken_), plan.workgroups()};
     }
 
     /// Most schedules give the default's very bits. The slow reference judges those that add in another order.
@@ -104,6 +123,7 @@ private:
     const HostArguments& inputs_;
     const TuningOptions& options_;
     std::optional<Workload> timed_;
+    TimeTaken taken_;
     std::set<std::pair<std::size_t, std::int64_t>> seen_;
     std::set<std::size_t> rightDigests_;
 };
@@ -117,12 +137,18 @@ SearchResult tune(const Program& program, const CompileOptions& compile, const H
     CompileOptions settled = compile;
     settled.target = backendFor(compile.target)->target();
     Bench bench(program, settled, inputs, options);
+    const Schedule given = compile.schedule.value_or(program.schedule());
     const auto proceed = [&](const SearchResult& soFar) {
         const double elapsed = clock() - start;
-        return elapsed < options.budget && (!options.progress || options.progress(soFar, elapsed / options.budget));
+        const double spent = elapsed < options.budget ? elapsed / options.budget : 1;
+        // The result replaces the user's schedule, so however short the budget, that must have had its turn.
+        const bool owesTurn = std::ranges::count(soFar.trials, given, &ScheduleTrial::schedule) == 0;
+        return (spent < 1 || owesTurn) && (!options.progress || options.progress(soFar, spent));
     };
-    return searchSchedules(compile.schedule.value_or(program.schedule()), machineFor(settled.target),
-                           {[&](const Schedule& schedule) { return bench.prepare(schedule); }, proceed});
+    SearchResult result = searchSchedules(given, machineFor(settled.target),
+                                          {[&](const Schedule& schedule) { return bench.prepare(schedule); }, proceed});
+    result.machineWasBusy = bench.wasBusy();
+    return result;
 }
 
 } // namespace tileroll

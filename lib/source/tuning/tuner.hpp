@@ -9,7 +9,7 @@
 namespace tileroll {
 
 struct TuningOptions {
-    /// No candidate is started after this many seconds.
+    /// After this many seconds no candidate is started, but for the default and the user's.
     double budget = 60;
     /// Called before each candidate with the share of the budget that is spent. False ends the search.
     std::function<bool(const SearchResult&, double spent)> progress{};
