@@ -17,7 +17,7 @@ namespace {
 
 constexpr std::string_view style = R"(
 body { margin: 0; display: flex; font: 14px/1.45 system-ui, sans-serif; color: #263238 }
-nav { flex: none; width: 15em; height: 100vh; overflow: auto; position: sticky; top: 0; background: #eceff1 }
+nav { flex: none; width: 17em; height: 100vh; overflow: auto; position: sticky; top: 0; background: #eceff1 }
 nav a, nav b { display: block; padding: 1px 1em; color: inherit; text-decoration: none }
 nav b { margin-top: .8em }
 nav a.idle { color: #90a4ae }
@@ -84,7 +84,7 @@ std::string stepHtml(const Step& step, const std::string& earlierNest) {
     if (!step.applied)
         return fmt::format("<p>It changes nothing: {}.</p>", note);
     const std::string svg = svgOf(step.dot);
-    return fmt::format(R"(<p>{}{}</p><div class="graphs">{}</div><h3>Loop nest</h3>{})",
+    return fmt::format(R"(<p>{}{}</p><div class="graphs" title="Click for full size">{}</div><h3>Loop nest</h3>{})",
                        note.empty() ? "" : note + ". ",
                        earlierNest.empty() ? "" : "What changed is <mark>yellow</mark>.", svg.substr(svg.find("<svg")),
                        listing(step.loopNest, earlierNest));

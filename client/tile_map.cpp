@@ -3,10 +3,13 @@
 #include "binding/binding.hpp"
 #include "job.hpp"
 #include "lowering/fit.hpp"
+#include "runtime/compile.hpp"
 #include "support/deep_stack.hpp"
+#include "tile_walk.hpp"
 #include "workload/workload.hpp"
 
 #include <tileroll/error.hpp>
+#include <tileroll/unstable/directives.hpp>
 
 #include <fmt/format.h>
 
@@ -16,59 +19,80 @@ namespace tileroll::client {
 namespace {
 
 constexpr std::size_t mostItems = 24;
+constexpr std::int64_t mostTiles = 1200;
 
-/// Read off the tile loop: a Flatten with the loop's counter outermost is strided.
-std::optional<TileOrder> orderOf(const KernelGraph& graph) {
-    if (!graph.persistent)
-        return std::nullopt;
-    for (const OperationId loop : graph.control.all<op::ForLoop>())
-        if (const auto tile = graph.mapper.find(loop, Mapper::Role::Until))
-            return graph.coordinates[*graph.coordinates.incoming(*tile)].inputs.front() == graph.dimensionOf(loop)
-                       ? TileOrder::Strided
-                       : TileOrder::Blocked;
-    return TileOrder::Dynamic;
-}
+/// One launch, at the points of its lowering that the picture needs.
+struct Lowering {
+    /// With the tile numbers that cut the tensors, which swizzling and Stream-K then replace.
+    std::vector<Path> tiled{};
+    std::optional<KernelGraph> resolved{};
+    /// With all that they assume.
+    std::vector<Path> finished{};
+    Dealing dealing = Dealing::OneEach;
+    bool streamsK = false;
+};
 
-/// Inverts whatever renumbers the workgroups on their way to the tile loop.
-std::vector<std::int64_t> takersOf(const KernelGraph& graph, std::int64_t workgroups) {
-    const auto isWorker = [&](DimensionId id) { return graph.coordinates[id].extent == graph.workgroups; };
-    for (const EdgeId id : graph.coordinates.edges()) {
-        const Edge& edge = graph.coordinates[id];
-        if (!std::holds_alternative<Formula>(edge.mapping) || !isWorker(edge.outputs.front()))
-            continue;
-        const Expr share = IndexWalker(graph.coordinates).index(edge.outputs.front());
-        std::vector<std::int64_t> takers(workgroups);
-        for (std::int64_t w = 0; w < workgroups; ++w) {
-            const Substitution at{{graph.coordinates.variable(graph.workgroup), w}, {graph.workgroups, workgroups}};
-            takers.at(substitute(share, at).asInteger().value()) = w;
+std::vector<Lowering> loweringsOf(const ir::Program& program, const CompileOptions& options, Coverage coverage) {
+    std::vector<Lowering> lowerings;
+    const auto observe = [&](const std::string& step, const std::vector<KernelGraph>& graphs, const auto& outcomes) {
+        lowerings.resize(graphs.size());
+        for (std::size_t i = 0; i < graphs.size(); ++i) {
+            if (step == directivesFollow || step.starts_with("directive_"))
+                lowerings[i].tiled = graphs[i].paths;
+            else if (step == "stream_k")
+                lowerings[i].streamsK = outcomes[i].applies;
+            else if (step == "connect_workgroups")
+                lowerings[i].dealing = dealingOf(graphs[i]);
+            else if (step == "resolve_indices")
+                lowerings[i].resolved = graphs[i];
+            lowerings[i].finished = graphs[i].paths;
         }
-        return takers;
-    }
-    return {};
+    };
+    lowerToFit(program, options, coverage, 0, observe);
+    return lowerings;
 }
 
-class TileCounter {
+/// The most workgroups that each launch may have, if it is persistent.
+std::vector<std::int64_t> limitsOf(const ir::Program& program, const CompileOptions& options, Coverage coverage) {
+    const auto backend = backendFor(options.target);
+    const Compiled compiled = compileProgram(program, options, *backend, coverage);
+    const auto module = backend->load(compiled.binary);
+    const std::int64_t asked = options.schedule.value_or(program.schedule).workgroups;
+    std::vector<std::int64_t> limits;
+    for (const LaunchRecipe& launch : compiled.recipe.launches)
+        limits.push_back(asked > 0 ? asked : module->entry(launch.entry)->residentWorkgroups(launch.workgroupSize));
+    return limits;
+}
+
+class TileMapper {
 public:
-    TileCounter(const KernelGraph& graph, Binding& binding, const Arguments& arguments, std::int64_t workgroups)
-        : graph_(graph), binding_(binding), arguments_(arguments), workgroups_(workgroups) {}
+    TileMapper(const Lowering& lowering, Binding& binding, const Arguments& arguments, std::int64_t limitOfAll)
+        : lowering_(lowering), graph_(lowering.resolved.value()), binding_(binding), arguments_(arguments),
+          planned_{{workgroupLimit(), limitOfAll}} {
+        for (std::size_t i = 0; i < graph_.paths.size(); ++i)
+            planned_.emplace(graph_.paths[i].chosen, substitute(lowering.finished[i].chosen, planned_));
+    }
 
-    LaunchTiles run() {
-        LaunchTiles launch{graph_.name, orderOf(graph_)};
-        const bool runs = valueOf(graph_.condition, 0) != 0;
-        for (int section = 0; runs && section < std::ssize(graph_.sections); ++section) {
-            const std::size_t items = graph_.sections[section].item ? binding_.items() : 1;
-            for (std::size_t item = 0; item < items; ++item) {
-                ItemTiles tiles = tilesOf(section, item);
-                tiles.first = launch.tiles;
-                launch.tiles += tiles.count;
-                if (item < mostItems)
-                    launch.items.push_back(std::move(tiles));
-                else
-                    ++launch.itemsLeftOut;
-            }
+    LaunchTiles run(std::int64_t limit) {
+        LaunchTiles launch{graph_.name, lowering_.dealing, lowering_.streamsK};
+        if (valueOf(graph_.condition, 0) == 0)
+            return launch;
+        launch.tiles = valueOf(graph_.tiles, 0);
+        launch.workgroups = graph_.persistent ? std::min(launch.tiles, limit) : launch.tiles;
+
+        TileWalk walk{
+            graph_, {}, [this](const Expr& e, std::size_t item) { return valueOf(e, item); }, launch.workgroups};
+        std::map<int, std::size_t> firstFigure;
+        for (int section = 0; section < std::ssize(graph_.sections); ++section) {
+            firstFigure[section] = launch.items.size();
+            addSection(section, launch, walk);
         }
-        launch.workgroups = graph_.persistent ? std::min(launch.tiles, workgroups_) : launch.tiles;
-        launch.takers = takersOf(graph_, launch.workgroups);
+        walkTiles(walk, [&](const TileVisit& visit) {
+            if (visit.item < mostItems && visit.position < mostTiles)
+                launch.items.at(firstFigure[graph_.paths[visit.path].section] + visit.item)
+                    .takers.at(visit.position)
+                    .push_back(visit.workgroup);
+        });
         return launch;
     }
 
@@ -76,27 +100,43 @@ private:
     std::int64_t valueOf(const Expr& e, std::size_t item) {
         const auto [known, isNew] = values_.try_emplace(e);
         if (isNew)
-            known->second = binding_.evaluate(substitute(atLargestSizes(e), {{workgroupLimit(), workgroups_}}));
+            known->second = binding_.evaluate(substitute(e, planned_));
         return known->second[known->second.size() == 1 ? 0 : item].integer();
     }
 
-    ItemTiles tilesOf(int section, std::size_t item) {
+    void addSection(int section, LaunchTiles& launch, TileWalk& walk) {
         const SectionHeader& header = graph_.sections[section];
-        ItemTiles tiles{header.item ? fmt::format("{}, item {}", header.name, item) : header.name};
-        const auto path = std::ranges::find_if(
-            graph_.paths, [&](const Path& p) { return p.section == section && valueOf(p.chosen, item) != 0; });
-        if (path == graph_.paths.end())
-            return tiles;
-        tiles.caption += fmt::format(", {} path", path->name);
+        const auto isUnplanned = [&](const Path& path) {
+            return path.section == section && tilesOf(graph_, path).time() > Time::Plan;
+        };
+        if (std::ranges::any_of(lowering_.tiled, isUnplanned)) {
+            launch.items.push_back({.caption = header.name, .isUnplanned = true});
+            return;
+        }
+        const std::size_t items = header.item ? binding_.items() : 1;
+        for (std::size_t item = 0; item < std::min(items, mostItems); ++item) {
+            ItemTiles& tiles = launch.items.emplace_back(
+                ItemTiles{header.item ? fmt::format("{}, item {}", header.name, item) : header.name});
+            const auto path = std::ranges::find_if(
+                lowering_.tiled, [&](const Path& p) { return p.section == section && valueOf(p.chosen, item) != 0; });
+            if (path == lowering_.tiled.end())
+                continue;
+            describeItem(*path, item, tiles);
+            walk.grids[path - lowering_.tiled.begin()] = path->tileNumbers;
+        }
+        launch.itemsLeftOut += items - std::min(items, mostItems);
+    }
+
+    void describeItem(const Path& path, std::size_t item, ItemTiles& tiles) {
+        tiles.caption += fmt::format(", {} path", path.name);
+        tiles.tensors = tensorsOf(path, item);
         tiles.count = 1;
-        for (const DimensionId number : path->tileNumbers) {
+        for (const DimensionId number : path.tileNumbers) {
             tiles.numbers.emplace_back(graph_.coordinates[number].name,
                                        valueOf(graph_.coordinates[number].extent, item));
             tiles.count *= tiles.numbers.back().second;
         }
-        if (item < mostItems)
-            tiles.tensors = tensorsOf(*path, item);
-        return tiles;
+        tiles.takers.resize(std::min(tiles.count, mostTiles));
     }
 
     std::vector<std::string> tensorsOf(const Path& path, std::size_t item) const {
@@ -115,10 +155,12 @@ private:
         return tensors;
     }
 
+    const Lowering& lowering_;
     const KernelGraph& graph_;
     Binding& binding_;
     const Arguments& arguments_;
-    std::int64_t workgroups_;
+    /// What the graph leaves to later transforms and to the device.
+    Substitution planned_;
     std::unordered_map<Expr, std::vector<Number>> values_;
 };
 
@@ -132,14 +174,6 @@ Target plannerFor(const Target& target) {
 }
 
 } // namespace
-
-std::optional<std::int64_t> LaunchTiles::workgroupOf(std::int64_t tile) const {
-    if (order == TileOrder::Dynamic && tile >= workgroups)
-        return std::nullopt;
-    const std::int64_t share =
-        order == TileOrder::Blocked ? tile / ((tiles + workgroups - 1) / workgroups) : tile % workgroups;
-    return takers.empty() ? share : takers.at(share);
-}
 
 TileMap mapTiles(const Program& program, CompileOptions options, const HostArguments& inputs) {
     options.target = plannerFor(options.target);
@@ -157,9 +191,10 @@ TileMap mapTiles(const Program& program, CompileOptions options, const HostArgum
         const Signature signature(program.ir());
         Binding binding(signature, arguments, Binding::Everything, device);
         const Coverage coverage = binding.isPlain() ? Coverage::Dense : Coverage::Complete;
-        for (const KernelGraph& graph : lowerToFit(program.ir(), options, coverage).graphs) {
-            const std::int64_t workgroups = std::max<std::int64_t>(plan.workgroups(), 1);
-            tiles += map.launches.emplace_back(TileCounter(graph, binding, arguments, workgroups).run()).tiles;
+        const std::vector<std::int64_t> limits = limitsOf(program.ir(), options, coverage);
+        for (const Lowering& lowering : loweringsOf(program.ir(), options, coverage)) {
+            TileMapper mapper(lowering, binding, arguments, std::ranges::max(limits));
+            tiles += map.launches.emplace_back(mapper.run(limits.at(map.launches.size()))).tiles;
         }
     });
     if (tiles != plan.tiles())

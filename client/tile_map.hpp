@@ -2,6 +2,7 @@
 #pragma once
 
 #include "io/tensor.hpp"
+#include "transforms/tile_numbering.hpp"
 
 #include <tileroll/kernel.hpp>
 
@@ -14,24 +15,23 @@ struct ItemTiles {
     std::vector<std::string> tensors{};
     /// Slowest first: each tile number's name and count.
     std::vector<std::pair<std::string, std::int64_t>> numbers{};
-    std::int64_t first = 0;
     std::int64_t count = 0;
+    /// For each of the first tiles, row-major, the workgroups that are sure to work on it.
+    std::vector<std::vector<std::int64_t>> takers{};
+    /// Its sizes are in device memory, so it stands for a whole section and has no numbers.
+    bool isUnplanned = false;
 };
 
 struct LaunchTiles {
     std::string name;
-    /// No value: a workgroup per tile.
-    std::optional<TileOrder> order{};
+    Dealing dealing = Dealing::OneEach;
+    /// Then the plan's tiles are runs of steps, which cut across those of the tensors.
+    bool streamsK = false;
     std::int64_t tiles = 0;
     std::int64_t workgroups = 0;
-    /// For each share of the tiles, the workgroup that has it; empty where that is the share's own number.
-    std::vector<std::int64_t> takers{};
     /// The first few of each section, and how many more there are.
     std::vector<ItemTiles> items{};
     std::size_t itemsLeftOut = 0;
-
-    /// No value where it is whichever is free first.
-    std::optional<std::int64_t> workgroupOf(std::int64_t tile) const;
 };
 
 struct TileMap {

@@ -12,11 +12,10 @@ namespace {
 
 constexpr int cell = 24;
 constexpr std::int64_t mostColumns = 40;
-constexpr std::int64_t mostCells = 1200;
 
-std::string colourOf(std::optional<std::int64_t> workgroup) {
+std::string colourOf(std::int64_t workgroup) {
     // The golden angle keeps neighbours far apart in hue.
-    return workgroup ? fmt::format("hsl({},65%,76%)", (*workgroup % 360 * 137 + 205) % 360) : "#e0e0e0";
+    return fmt::format("hsl({},65%,76%)", (workgroup % 360 * 137 + 205) % 360);
 }
 
 /// "M_tile 2, N_tile 0".
@@ -27,26 +26,35 @@ std::string positionOf(const ItemTiles& item, std::int64_t tile) {
     return escapeMarkup(fmt::to_string(fmt::join(parts, ", ")));
 }
 
+/// A tile that workgroups share has a stripe for each.
+std::string cellOf(const ItemTiles& item, std::int64_t tile, std::int64_t x, std::int64_t y) {
+    const std::vector<std::int64_t>& takers = item.takers[tile];
+    std::string svg =
+        fmt::format(R"svg(<g transform="translate({},{})"><title>{}: {}</title>)svg", x, y, positionOf(item, tile),
+                    takers.empty() ? "any workgroup" : fmt::format("workgroup {}", fmt::join(takers, ", ")));
+    const std::int64_t stripes = std::clamp<std::int64_t>(std::ssize(takers), 1, cell - 1);
+    for (std::int64_t i = 0; i < stripes; ++i) {
+        const std::int64_t left = i * (cell - 1) / stripes;
+        svg += fmt::format(R"(<rect x="{}" width="{}" height="{}" fill="{}"/>)", left, cell - 1 - left, cell - 1,
+                           takers.empty() ? "#e0e0e0" : colourOf(takers[i]));
+    }
+    return svg + fmt::format(R"(<text x="{}" y="{}">{}{}</text></g>)", cell / 2, cell * 2 / 3,
+                             takers.empty() ? "?" : std::to_string(takers.front()), takers.size() > 1 ? "+" : "");
+}
+
 /// The last tile number runs across, and the others down. A row that is too long wraps.
-std::string gridOf(const LaunchTiles& launch, const ItemTiles& item) {
-    const std::int64_t cells = std::min(item.count, mostCells);
+std::string gridOf(const ItemTiles& item) {
+    const std::int64_t cells = std::ssize(item.takers);
     const std::int64_t across = item.numbers.empty() ? 1 : item.numbers.back().second;
     const std::int64_t columns = std::min(across == 1 && cells > mostColumns ? cells : across, mostColumns);
     std::string svg =
         fmt::format(R"(<svg width="{}" height="{}">)", columns * cell, (cells + columns - 1) / columns * cell);
-    for (std::int64_t i = 0; i < cells; ++i) {
-        const auto workgroup = launch.workgroupOf(item.first + i);
-        const std::int64_t x = i % columns * cell;
-        const std::int64_t y = i / columns * cell;
-        svg += fmt::format(R"(<rect x="{0}" y="{1}" width="{2}" height="{2}" fill="{3}"><title>tile {4}: {5}</title>)"
-                           R"(</rect><text x="{6}" y="{7}">{8}</text>)",
-                           x, y, cell - 1, colourOf(workgroup), item.first + i, positionOf(item, i), x + cell / 2,
-                           y + cell * 2 / 3, workgroup ? std::to_string(*workgroup) : "?");
-    }
+    for (std::int64_t i = 0; i < cells; ++i)
+        svg += cellOf(item, i, i % columns * cell, i / columns * cell);
     return svg + "</svg>" + (cells < item.count ? fmt::format("<br>and {} more", item.count - cells) : "");
 }
 
-std::string figureOf(const LaunchTiles& launch, const ItemTiles& item) {
+std::string figureOf(const ItemTiles& item) {
     std::string caption = "<b>" + escapeMarkup(item.caption) + "</b>";
     for (const std::string& tensor : item.tensors)
         caption += "<br>" + escapeMarkup(tensor);
@@ -54,15 +62,19 @@ std::string figureOf(const LaunchTiles& launch, const ItemTiles& item) {
     for (const auto& [name, count] : item.numbers)
         counts.push_back(fmt::format("{} {}", count, escapeMarkup(name)));
     return fmt::format("<figure><figcaption>{}<br>{}</figcaption>{}</figure>\n", caption, fmt::join(counts, " × "),
-                       item.count == 0 ? "no tiles" : gridOf(launch, item));
+                       item.isUnplanned  ? "Only the device knows its sizes, and so its tiles."
+                       : item.count == 0 ? "no tiles"
+                                         : gridOf(item));
 }
 
-std::string_view ruleOf(const LaunchTiles& launch) {
-    if (!launch.order)
-        return "one each";
-    if (launch.order == TileOrder::Dynamic)
-        return "in dynamic order: after the first, a tile goes to whichever is free";
-    return launch.order == TileOrder::Blocked ? "in blocked order" : "in strided order";
+std::string_view ruleOf(Dealing dealing) {
+    switch (dealing) {
+    case Dealing::OneEach: return "one each";
+    case Dealing::Runs: return "in turn, or in runs for a transposition or small tensors";
+    case Dealing::Blocked: return "in blocked order";
+    case Dealing::Dynamic: return "in dynamic order: after the first, a tile goes to whichever is free";
+    default: return "in strided order";
+    }
 }
 
 } // namespace
@@ -70,13 +82,18 @@ std::string_view ruleOf(const LaunchTiles& launch) {
 std::string drawTiles(const TileMap& map) {
     std::string html =
         fmt::format("<p>Each square is a tile, with the number of the workgroup that takes it, as planned "
-                    "on {}.</p>\n",
+                    "on {}. With a +, several share it: point at it for the list.</p>\n",
                     escapeMarkup(map.target));
     for (const LaunchTiles& launch : map.launches) {
+        if (launch.tiles == 0) {
+            html += fmt::format("<h3>{}</h3><p>It has no tiles at these sizes.</p>\n", escapeMarkup(launch.name));
+            continue;
+        }
         html += fmt::format("<h3>{}</h3><p>{} for {}, {}.</p>\n", escapeMarkup(launch.name),
-                            counted(launch.tiles, "tile"), counted(launch.workgroups, "workgroup"), ruleOf(launch));
+                            counted(launch.tiles, launch.streamsK ? "Stream-K run" : "tile"),
+                            counted(launch.workgroups, "workgroup"), ruleOf(launch.dealing));
         for (const ItemTiles& item : launch.items)
-            html += figureOf(launch, item);
+            html += figureOf(item);
         if (launch.itemsLeftOut > 0)
             html += fmt::format("<p>Items not drawn: {}.</p>\n", launch.itemsLeftOut);
     }

@@ -1,7 +1,6 @@
 #include "transforms/loop_over_tile_numbers.hpp"
 
 #include "transforms/block.hpp"
-#include "transforms/product.hpp"
 #include "transforms/tile_numbering.hpp"
 
 #include <fmt/format.h>
@@ -69,6 +68,7 @@ private:
     static void loopOverAll(KernelGraph& graph) {
         graph.tiles = countTiles(graph);
         graph.persistent = true;
+        const Dealing dealing = dealingOf(graph);
         graph.loopingWorkgroup = graph.coordinates.add(Dimension::Kind::Linear, "worker", graph.workgroups);
         const DimensionId tile = graph.coordinates.add(Dimension::Kind::Linear, "tile", graph.tiles);
         const TileDispatch dispatch = dispatchTiles(graph, tile);
@@ -76,21 +76,19 @@ private:
         Block kernel(graph);
         for (const OperationId operation : dispatch.setUp)
             kernel.add(operation);
-        // A product's tiles are few, long and uneven: on the CPU a ticket costs nothing beside them.
-        const bool prefersDynamic = !graph.machine.isGpu() && !pathsWithTiledProducts(graph).empty();
-        if (graph.schedule.tileOrder == TileOrder::Dynamic ||
-            (graph.schedule.tileOrder == TileOrder::Default && prefersDynamic))
+        if (dealing == Dealing::Dynamic)
             addDynamicLoop(graph, tile, dispatch.perTile, kernel);
         else
-            kernel.add(staticLoop(graph, tile, dispatch.perTile));
+            kernel.add(staticLoop(graph, dealing, tile, dispatch.perTile));
         graph.control.setBody(ControlGraph::root(), kernel.operations());
     }
 
-    static OperationId staticLoop(KernelGraph& graph, DimensionId tile, const std::vector<OperationId>& body) {
+    static OperationId staticLoop(KernelGraph& graph, Dealing dealing, DimensionId tile,
+                                  const std::vector<OperationId>& body) {
         const DimensionId turn =
             graph.coordinates.add(Dimension::Kind::ForLoop, "tiles", ceilDiv(graph.tiles, graph.workgroups));
         std::vector operands{turn, *graph.loopingWorkgroup};
-        if (graph.schedule.tileOrder == TileOrder::Blocked)
+        if (dealing == Dealing::Blocked)
             std::swap(operands[0], operands[1]);
         graph.coordinates.connect(Flatten{}, operands, {tile});
         const OperationId loop = graph.addLoop(turn, op::ForLoop::Kind::Serial, body);

@@ -92,13 +92,11 @@ void dispatchSection(KernelGraph& graph, int section, DimensionId tile, Block& s
     }
 }
 
-/// How many consecutive tiles of the section a CPU thread takes in the default order; no expression for one.
+/// How many consecutive tiles of the section a workgroup takes; no expression for one.
 Expr runLength(const KernelGraph& graph, int section) {
     constexpr int runBytes = 256 << 10;
     constexpr int longestRun = 64;
-    // Products draw their tiles dynamically, in an order that renumbering would no longer keep rising.
-    if (graph.machine.isGpu() || !graph.persistent || graph.schedule.tileOrder != TileOrder::Default ||
-        isRagged(graph, section) || !pathsWithTiledProducts(graph).empty())
+    if (dealingOf(graph) != Dealing::Runs || isRagged(graph, section))
         return {};
     const Expr count = tilesOfSection(graph, section);
     // A thread that transposes prefetches its next tile.
@@ -123,6 +121,21 @@ DimensionId dealInRuns(KernelGraph& graph, const Expr& dealt, const Expr& count,
 }
 
 } // namespace
+
+Dealing dealingOf(const KernelGraph& graph) {
+    if (!graph.persistent)
+        return Dealing::OneEach;
+    switch (graph.schedule.tileOrder) {
+    case TileOrder::Strided: return Dealing::Strided;
+    case TileOrder::Blocked: return Dealing::Blocked;
+    case TileOrder::Dynamic: return Dealing::Dynamic;
+    case TileOrder::Default: break;
+    }
+    if (graph.machine.isGpu())
+        return Dealing::Strided;
+    // A product's tiles are few, long and uneven: on the CPU a ticket costs nothing beside them.
+    return pathsWithTiledProducts(graph).empty() ? Dealing::Runs : Dealing::Dynamic;
+}
 
 OperationId nameIndex(KernelGraph& graph, DimensionId dimension) {
     const OperationId id = graph.control.add(op::Assign{graph.coordinates.variable(dimension)});

@@ -9,6 +9,13 @@
 
 namespace tileroll {
 
+/// How tiles go to workgroups. `Runs` is `Strided`, with some sections renumbered so that a workgroup's tiles follow
+/// each other.
+enum class Dealing : std::uint8_t { OneEach, Strided, Runs, Blocked, Dynamic };
+
+/// The schedule's order, or the target's default. It is `OneEach` until the graph is persistent.
+Dealing dealingOf(const KernelGraph& graph);
+
 /// Of one item that takes this path.
 Expr tilesOf(const KernelGraph& graph, const Path& path);
 
