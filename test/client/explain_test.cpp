@@ -106,3 +106,8 @@ TEST_CASE_METHOD(Page, "the page draws no tiles that only the device can count, 
     CHECK_THAT(folder.read("page.html"),
                Contains("Only the device knows") && Contains("&#60;i&#62;x") && !Contains("<i>"));
 }
+
+TEST_CASE_METHOD(Page, "the page does not replace its description") {
+    folder.write("d.yaml", descriptionOf("x: 'f32[n]'", "x + 1", "n: 4", ""));
+    CHECK_THAT(refusal(2, "explain d.yaml --html ./d.yaml"), Contains("replace the description"));
+}

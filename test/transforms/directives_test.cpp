@@ -141,6 +141,19 @@ TEST_CASE("start makes a loop count from above 0") {
     checkRefused(row, cpu(), "start i_in 5, split i_in 2", "does not start at 0");
 }
 
+TEST_CASE("a tiled product takes pragma and prefetch, and refuses the rest") {
+    const Sketch product{"a: f32[M, K]; b: f32[K, N]", "y = a @ b", "M: 7, K: 30, N: 9"};
+    const auto with = [&](const std::string& loops) {
+        return Stages(product, cpu(), {{"tile", "[6, 16, 12]"}, {"loops", "[" + loops + "]"}});
+    };
+    const auto prefetches = [](const Stages& stages) { return stages.finished().all(Touch::Prefetch, "a").size(); };
+    const Stages directed = with("prefetch a k 1, pragma k unroll 3");
+    CHECK(prefetches(directed) > prefetches(with("")));
+    CHECK_THAT(printKernel(directed.graphAfter("check_budget")), Catch::Contains("#pragma GCC unroll 3\n"));
+    for (const char* loops : {"split k 2", "unroll k", "pipeline k", "parallel row", "start k 1"})
+        CHECK_THROWS_WITH(with(loops), Catch::Contains("belongs to a matrix product"));
+}
+
 TEST_CASE("a directive that cannot be read, or names no loop, says what would do") {
     checkRefused(row, cpu(), "split i_inn 4", "did you mean 'i_in'");
     checkRefused(row, cpu(), "splt i_in 4", "did you mean 'split'");

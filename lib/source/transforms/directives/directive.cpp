@@ -137,7 +137,9 @@ void Directive::requirePlain(const KernelGraph& graph, OperationId loop) const {
         refuse(graph, loop, "has one iteration, and must stay around all of a tile's work");
     for (const Path& path : graph.paths)
         if (std::ranges::count(graph.control.ancestors(loop), path.top) > 0 && tiledProductOf(graph, path))
-            refuse(graph, loop, "belongs to a matrix product, whose layout in registers fixes its loops; set `tile`");
+            refuse(graph, loop,
+                   "belongs to a matrix product, whose layout in registers fixes its loops; they take `pragma` and "
+                   "`prefetch`, and `tile` shapes them");
     if (graph.control.get<op::ForLoop>(loop).begin != Expr(0))
         refuse(graph, loop, "does not start at 0; put `start` last");
     if (graph.control.get<op::ForLoop>(loop).end != graph.extentOf(loop))
