@@ -75,6 +75,13 @@ TEST_CASE("a schedule that was lucky in its first race loses the last") {
     CHECK(result.bestSeconds == result.defaultSeconds);
 }
 
+TEST_CASE("the default's time is not that of its first, cold measurement") {
+    int measurements = 0;
+    const SearchResult result = Model{[&](const Schedule&) { return ++measurements == 1 ? 5 : 1; }}.search();
+    CHECK(result.defaultSeconds == 1);
+    CHECK(result.bestSeconds == 1);
+}
+
 TEST_CASE("a rejected schedule is recorded and never chosen, however fast") {
     Model model{[](const Schedule& s) { return fasterIf(s.vector == 8); },
                 [](const Schedule& s) { return s.vector == 8; }};

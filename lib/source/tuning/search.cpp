@@ -119,6 +119,9 @@ private:
         }
         const Race outcome = race(std::get<Runnable>(prepared), best_);
         result_.trials.push_back({schedule, outcome.challengerSeconds});
+        // The default's first measurement found the caches and the clocks cold.
+        if (result_.best == Schedule{})
+            result_.trials.front().outcome = result_.bestSeconds = result_.defaultSeconds = outcome.holderSeconds;
         if (outcome.challengerWon) {
             best_ = std::get<Runnable>(std::move(prepared));
             result_.best = schedule;

@@ -3,6 +3,7 @@
 #include "lowering/recipe.hpp"
 #include "reference/reference.hpp"
 #include "support/deep_stack.hpp"
+#include "tuning/agreement.hpp"
 #include "workload/workload.hpp"
 
 #include <tileroll/error.hpp>
@@ -40,6 +41,13 @@ std::size_t digestOf(const ir::Program& program, const Arguments& results) {
             digest = digest * 31 + std::hash<std::string_view>()(bytes);
         }
     return digest;
+}
+
+bool outputsAgree(const ir::Program& program, const Arguments& results, const Arguments& trusted) {
+    return std::ranges::all_of(program.outputs, [&](const ir::Output& output) {
+        const std::string& name = program.buffers[output.buffer].name;
+        return std::ranges::equal(results.tensors.at(name), trusted.tensors.at(name), agreeButForRounding);
+    });
 }
 
 /// Each measurement repeats the launch for a few milliseconds, after one that fills the caches.
@@ -104,14 +112,16 @@ private:
         return Runnable{stopwatchFor(plan, timed_->backend(), taken_), plan.workgroups()};
     }
 
-    /// Most schedules give the default's very bits. The slow reference judges those that add in another order.
+    /// Most schedules give the default's very bits, or nearly. The slow reference judges the others.
     std::vector<std::string> faultsOf(const Kernel& kernel) {
         Workload fresh(kernel, snapshotOf(program_.ir(), inputs_));
         Plan plan = kernel.plan(fresh.arguments());
         plan.launch();
         const HostArguments& results = fresh.fetch();
         const std::size_t digest = digestOf(program_.ir(), results);
-        if (!rightDigests_.empty() && !rightDigests_.contains(digest))
+        if (!defaultResults_)
+            defaultResults_ = results;
+        else if (!rightDigests_.contains(digest) && !outputsAgree(program_.ir(), results, *defaultResults_))
             if (const auto verdict = reference::check(program_.ir(), inputs_, results); !verdict.passed())
                 return verdict.faults;
         rightDigests_.insert(digest);
@@ -123,6 +133,7 @@ private:
     const HostArguments& inputs_;
     const TuningOptions& options_;
     std::optional<Workload> timed_;
+    std::optional<HostArguments> defaultResults_;
     TimeTaken taken_;
     std::set<std::pair<std::size_t, std::int64_t>> seen_;
     std::set<std::size_t> rightDigests_;
