@@ -2,6 +2,7 @@
 #include "runtime/amd/hiprtc.hpp"
 #include "runtime/backend.hpp"
 #include "runtime/nvidia/nvrtc.hpp"
+#include "transforms/matrix_instructions.hpp"
 
 #include <tileroll/error.hpp>
 #include <tileroll/unstable/machine.hpp>
@@ -101,6 +102,16 @@ ptxas info    : Function properties for helper
 ptxas         .     0 bytes stack frame, 0 bytes spill stores, 0 bytes spill loads
 )");
     CHECK(resources == std::map<std::string, Resources>{{"k", {40, 512, 32, 8}}});
+}
+
+TEST_CASE("gfx950 multiplies with gfx942's instructions") {
+    const DataType type = GENERATE(DataType::F16, DataType::BF16, DataType::F32, DataType::I8);
+    const auto instruction = [&](const char* architecture) {
+        const DataType sum = type == DataType::I8 ? DataType::I32 : DataType::F32;
+        return matrixInstructionFor(machineFor(Target::named("amd", architecture)), type, type, sum).function;
+    };
+    CHECK(instruction("gfx950").starts_with("mfma"));
+    CHECK(instruction("gfx950") == instruction("gfx942"));
 }
 
 TEST_CASE("an architecture decides the machine") {

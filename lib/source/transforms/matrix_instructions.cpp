@@ -15,7 +15,7 @@ std::vector<MatrixInstruction> instructionsOf(const Machine& machine) {
     const std::string& name = machine.architecture;
     if (machine.vendor == Machine::Vendor::Nvidia && std::stoi(name.substr(name.find('_') + 1)) >= firstWithMma)
         return {{"mma_16x8x16", DataType::F16, 4, mma}, {"mma_16x8x16", DataType::BF16, 4, mma}};
-    if (name != "gfx90a" && name != "gfx942")
+    if (name != "gfx90a" && name != "gfx942" && name != "gfx950")
         return {};
     return {{"mfma_16x16x16", DataType::F16, 4, mfma},
             {"mfma_16x16x16", DataType::BF16, 4, mfma},
