@@ -148,6 +148,8 @@ void Call::readBuffer(std::size_t buffer) {
             record(tensor);
             if (declared.role != Buffer::Role::Input && tensor.tensorClass->isTorch())
                 written.append(object);
+            if (tensor.device.kind != Device::Kind::Host && !tensor.tensorClass->isTorch())
+                foreignOnGpu_.push_back(object);
         } catch (const Error& error) {
             throw Error(fmt::format("{}'{}' {}", declared.perItem ? fmt::format("item {} of ", item) : "",
                                     declared.name, error.what()));
@@ -253,6 +255,14 @@ void Call::update(Arguments& arguments) const {
             view.data = *address++;
     for (const Setting& setting : settings)
         arguments.scalars.at(setting.symbol->name())[0] = setting.value;
+}
+
+void Call::makeReadyFor(void* stream) const {
+    // Reading them has made them ready for the default stream.
+    if (stream == nullptr)
+        return;
+    for (const nb::handle tensor : foreignOnGpu_)
+        libraries().attr("make_ready")(tensor, reinterpret_cast<std::uintptr_t>(stream));
 }
 
 nb::list Call::results() const {

@@ -36,6 +36,8 @@ public:
     void addOutput(std::size_t buffer, const nb::list& tensors, std::vector<TensorView>& views);
     /// Gives `arguments`, which has this geometry, these addresses and scalars.
     void update(Arguments& arguments) const;
+    /// Puts the pending work of libraries other than PyTorch before whatever is next launched on `stream`.
+    void makeReadyFor(void* stream) const;
     /// A tensor or a list of them for each output.
     nb::list results() const;
     /// The tensors of every buffer.
@@ -66,6 +68,8 @@ private:
     std::vector<std::size_t> order_;
     std::map<std::string, std::vector<Scalar>> planScalars_;
     std::vector<const std::string*> listsOfOne_;
+    /// Those of `tensors_` that are on a GPU and not PyTorch's.
+    std::vector<nb::handle> foreignOnGpu_;
 };
 
 } // namespace tileroll::python

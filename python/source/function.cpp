@@ -174,6 +174,7 @@ nb::list Function::call(const nb::dict& inputs, const nb::dict& out) {
     Call call(*interface_, inputs, out);
     const Place place = placeOf(call);
     const LaunchOptions options = place.launchOptions();
+    call.makeReadyFor(options.stream);
     // Each stream has plans of its own, so that no plan's launches overlap.
     call.geometry.insert(call.geometry.end(), {reinterpret_cast<std::intptr_t>(options.stream),
                                                reinterpret_cast<std::intptr_t>(place.library.ptr())});
@@ -230,9 +231,11 @@ void Function::trimCache() {
 BoundPlan Function::plan(const nb::dict& inputs, const nb::dict& out) {
     Call call(*interface_, inputs, out);
     const Place place = placeOf(call);
+    void* const stream = place.launchOptions().stream;
+    call.makeReadyFor(stream);
     Entry entry = makeEntry(call, place);
     allocateOutputs(call, entry);
-    Planned planned = makePlan(call, entry, place, place.launchOptions().stream);
+    Planned planned = makePlan(call, entry, place, stream);
     return {program_, interface_, call, place, std::move(planned)};
 }
 

@@ -29,9 +29,12 @@ const TensorClass* classOf(nb::handle object) {
             return &tensorClass;
     if (!nb::hasattr(type, "__dlpack__"))
         return nullptr;
-    TensorClass added{nb::borrow(type), libraries().attr("library_of")(object), exchangeOf(type)};
-    if (nb::isinstance(added.library, libraries().attr("Torch")))
+    TensorClass added{nb::borrow(type), libraries().attr("library_of")(object)};
+    if (nb::isinstance(added.library, libraries().attr("Torch"))) {
         added.isNegated = type.attr("is_neg");
+        // This way orders no streams and has no read-only flag. PyTorch needs neither, as we launch on its stream.
+        added.exchange = exchangeOf(type);
+    }
     return &known->emplace_back(std::move(added));
 }
 

@@ -191,6 +191,14 @@ def default_library() -> Library:
     return _library(NumPy, importlib.import_module("numpy"))
 
 
+def make_ready(tensor: Any, stream: int) -> None:
+    """Has another library order its pending work on a GPU tensor before whatever is next put on `stream`."""
+    try:
+        tensor.__dlpack__(stream=stream, max_version=(1, 3))
+    except TypeError:
+        tensor.__dlpack__(stream=stream)
+
+
 def number_of(name: str, value: Any) -> bool | int | float:
     """A scalar that is not one of Python's own."""
     if isinstance(value, numbers.Real):
