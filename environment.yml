@@ -1,4 +1,5 @@
-# Python, the benchmarks' peers, and hipRTC 6.3: micromamba create -f environment.yml
+# Python, the benchmarks' peers, hipRTC 6.3, the oldest NVRTC and DLPack's header:
+# micromamba create -f environment.yml
 name: tileroll
 channels: [conda-forge]
 dependencies:
@@ -18,3 +19,5 @@ dependencies:
   - mypy=1.20
   - hip-runtime-amd=6.3
   - rocm-comgr=6.3
+  - cuda-nvrtc=12.0
+  - dlpack=1.3

@@ -1,4 +1,5 @@
 // Our own declarations of the vendors' functions, against their headers.
+#include "../../python/source/dlpack.hpp"
 #include "runtime/amd/hip_runtime.hpp"
 #include "runtime/gpu/functions.hpp"
 #include "runtime/nvidia/cuda_driver.hpp"
@@ -14,6 +15,12 @@
 #define __HIP_DISABLE_CPP_FUNCTIONS__ // NOLINT(bugprone-reserved-identifier)
 #include <hip/hip_runtime_api.h>
 #include <hip/hiprtc.h>
+#if HIP_VERSION_MAJOR >= 6
+#include <hip/hip_deprecated.h>
+using UnversionedProperties = hipDeviceProp_tR0000;
+#else
+using UnversionedProperties = hipDeviceProp_t;
+#endif
 #endif
 #if __has_include(<amd_comgr/amd_comgr.h>)
 #define HAS_COMGR
@@ -26,6 +33,9 @@
 #define HAS_CUDA
 #include <cuda.h>
 #include <nvrtc.h>
+#endif
+#ifdef DLPACK_HEADER
+#include DLPACK_HEADER
 #endif
 
 using namespace tileroll;
@@ -51,16 +61,26 @@ std::string signatureOf(Result (*)(Parameters...)) {
     return (shapeOf<Result>() + ... + (" " + shapeOf<Parameters>()));
 }
 
+/// A header's macro may rename a function to a newer version, while the old symbol keeps its old meaning.
+[[maybe_unused]] void compareSymbols(const std::string& ours, const std::string& theirs) {
+    // We ask for the old versions of these two, which older libraries have too.
+    if (theirs != "hipGetDevicePropertiesR0600" && theirs != "cuEventElapsedTime_v2")
+        CHECK(ours == theirs);
+}
+
 } // namespace
 
-// Only types are taken, so nothing is linked.
-#define COMPARE(name, type)                                                                                            \
+// Only types are taken, so nothing is linked. Passing a name on to COMPARE_AS applies the header's macros to it.
+#define COMPARE_AS(symbol, name, type)                                                                                 \
     {                                                                                                                  \
-        INFO(#name);                                                                                                   \
+        INFO(symbol);                                                                                                  \
+        compareSymbols(symbol, SPELLING(name));                                                                        \
         CHECK(signatureOf(FunctionPointer<type>()) == signatureOf(decltype (&name)()));                                \
     }
-#define COMPARE_AMD(name, amd, nvidia, type) COMPARE(amd, type)
-#define COMPARE_NVIDIA(name, amd, nvidia, type) COMPARE(nvidia, type)
+#define SPELLING(name) #name
+#define COMPARE(name, type) COMPARE_AS(#name, name, type)
+#define COMPARE_AMD(name, amd, nvidia, type) COMPARE_AS(#amd, amd, type)
+#define COMPARE_NVIDIA(name, amd, nvidia, type) COMPARE_AS(#nvidia, nvidia, type)
 
 TEST_CASE("the HIP declarations match ROCm's headers") {
 #ifdef HAS_HIP
@@ -71,13 +91,10 @@ TEST_CASE("the HIP declarations match ROCm's headers") {
     CHECK(driverNoBinaryForGpu == hipErrorNoBinaryForGpu);
     CHECK(compilerRefusedSource == HIPRTC_ERROR_COMPILATION);
     CHECK(hipStreamCaptureStatusNone == 0);
-#if HIP_VERSION_MAJOR == 5
-    CHECK(offsetof(HipProperties, multiProcessorCount) == offsetof(hipDeviceProp_t, multiProcessorCount));
-    CHECK(offsetof(HipProperties, gcnArchName) == offsetof(hipDeviceProp_t, gcnArchName));
-    CHECK(sizeof(HipProperties) >= sizeof(hipDeviceProp_t));
-#else
-    WARN("skipped: only ROCm 5's headers declare the layout of HipProperties");
-#endif
+    CHECK(offsetof(HipProperties, name) == offsetof(UnversionedProperties, name));
+    CHECK(offsetof(HipProperties, multiProcessorCount) == offsetof(UnversionedProperties, multiProcessorCount));
+    CHECK(offsetof(HipProperties, gcnArchName) == offsetof(UnversionedProperties, gcnArchName));
+    CHECK(sizeof(HipProperties) >= sizeof(UnversionedProperties));
 #else
     WARN("skipped: the HIP headers are not installed");
 #endif
@@ -103,5 +120,54 @@ TEST_CASE("the CUDA declarations match NVIDIA's headers") {
     CHECK(cudaCapabilityMinor == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
 #else
     WARN("skipped: the CUDA headers are not installed");
+#endif
+}
+
+TEST_CASE("the DLPack declarations match its header") {
+#if DLPACK_MAJOR_VERSION == 1 && DLPACK_MINOR_VERSION >= 3
+    using namespace python::dlpack;
+    CHECK(readOnlyFlag == DLPACK_FLAG_BITMASK_READ_ONLY);
+    CHECK(copiedFlag == DLPACK_FLAG_BITMASK_IS_COPIED);
+    using enum DeviceType;
+    for (const auto& [ours, theirs] : {std::pair{Cpu, kDLCPU},
+                                       {Cuda, kDLCUDA},
+                                       {CudaHost, kDLCUDAHost},
+                                       {Rocm, kDLROCM},
+                                       {RocmHost, kDLROCMHost},
+                                       {CudaManaged, kDLCUDAManaged}})
+        CHECK(static_cast<int>(ours) == static_cast<int>(theirs));
+    using enum TypeCode;
+    for (const auto& [ours, theirs] : {std::pair{Int, kDLInt},
+                                       {Unsigned, kDLUInt},
+                                       {Float, kDLFloat},
+                                       {Bfloat, kDLBfloat},
+                                       {Bool, kDLBool},
+                                       {Float8E4M3Fn, kDLFloat8_e4m3fn},
+                                       {Float8E4M3Fnuz, kDLFloat8_e4m3fnuz},
+                                       {Float8E5M2, kDLFloat8_e5m2},
+                                       {Float8E5M2Fnuz, kDLFloat8_e5m2fnuz}})
+        CHECK(static_cast<int>(ours) == static_cast<int>(theirs));
+
+#define SAME_FIELD(Ours, ours, Theirs, theirs)                                                                         \
+    CHECK((offsetof(Ours, ours) == offsetof(Theirs, theirs) && sizeof(Ours{}.ours) == sizeof(Theirs{}.theirs)))
+    SAME_FIELD(Tensor, data, DLTensor, data);
+    SAME_FIELD(Tensor, deviceType, DLTensor, device.device_type);
+    SAME_FIELD(Tensor, deviceIndex, DLTensor, device.device_id);
+    SAME_FIELD(Tensor, rank, DLTensor, ndim);
+    SAME_FIELD(Tensor, code, DLTensor, dtype.code);
+    SAME_FIELD(Tensor, bits, DLTensor, dtype.bits);
+    SAME_FIELD(Tensor, lanes, DLTensor, dtype.lanes);
+    SAME_FIELD(Tensor, shape, DLTensor, shape);
+    SAME_FIELD(Tensor, strides, DLTensor, strides);
+    SAME_FIELD(Tensor, byteOffset, DLTensor, byte_offset);
+    SAME_FIELD(VersionedTensor, major, DLManagedTensorVersioned, version.major);
+    SAME_FIELD(VersionedTensor, flags, DLManagedTensorVersioned, flags);
+    SAME_FIELD(VersionedTensor, tensor, DLManagedTensorVersioned, dl_tensor);
+    SAME_FIELD(ExchangeApi, major, DLPackExchangeAPI, header.version.major);
+    SAME_FIELD(ExchangeApi, older, DLPackExchangeAPI, header.prev_api);
+    SAME_FIELD(ExchangeApi, borrow, DLPackExchangeAPI, dltensor_from_py_object_no_sync);
+    CHECK(offsetof(DLManagedTensor, dl_tensor) == 0);
+#else
+    WARN("skipped: the header of DLPack 1.3 or later is not installed");
 #endif
 }

@@ -13,3 +13,16 @@ foreach(headers IN ITEMS ${TILEROLL_CUDA_HEADERS} ${TILEROLL_HIP_HEADERS})
         target_include_directories(test_backends SYSTEM PRIVATE ${headers})
     endif()
 endforeach()
+
+# The conda environment on the PATH may have more versions. Its include folder would hide other libraries' headers.
+find_program(python python3 NO_CACHE)
+cmake_path(GET python PARENT_PATH programs)
+cmake_path(GET programs PARENT_PATH environment)
+find_file(TILEROLL_DLPACK_HEADER dlpack/dlpack.h HINTS ${environment}/include)
+if(TILEROLL_DLPACK_HEADER)
+    set_property(SOURCE backends/declarations_test.cpp PROPERTY COMPILE_DEFINITIONS
+                 DLPACK_HEADER="${TILEROLL_DLPACK_HEADER}")
+endif()
+add_dependencies(test_backends tileroll)
+set_property(SOURCE backends/vendor_libraries_test.cpp PROPERTY COMPILE_DEFINITIONS
+             TILEROLL_CLIENT="$<TARGET_FILE:tileroll>" ENVIRONMENT_LIBRARIES="${environment}/lib")

@@ -147,6 +147,29 @@ TEST_CASE_METHOD(Gpus, "GPU memory is filled on the stream, and freed only when 
     CHECK(takeCalls() == Calls{"waitForDevice@1", "free@1"});
 }
 
+TEST_CASE_METHOD(Gpus, "nothing is released if the device cannot be waited for, as during a capture") {
+    const Kind kind = GENERATE(Kind::Amd, Kind::Nvidia);
+    auto module = backendFor({kind})->load({"image"});
+    takeCalls();
+    state.failures["waitForDevice"] = 900;
+    module.reset();
+    CHECK(takeCalls() == Calls{"waitForDevice@0"});
+    if (kind == Kind::Amd)
+        CHECK(state.lastError == 0);
+}
+
+TEST_CASE_METHOD(Gpus, "a launch that ROCm 5.2 would leave out of a graph is refused") {
+    const auto recent = backendFor({Kind::Amd})->load({"image"})->entry("k");
+    state.hipVersion = 50'221'153;
+    const auto old = backendFor({Kind::Amd})->load({"image"})->entry("k");
+    takeCalls();
+    old->launch(dispatch);
+    state.capturing = true;
+    recent->launch(dispatch);
+    CHECK_THAT(environmentErrorOf([&] { old->launch(dispatch); }), Contains("cannot capture"));
+    CHECK(takeCalls() == Calls{"launch@0", "launch@0"});
+}
+
 TEST_CASE_METHOD(Gpus, "time is taken between two events") {
     const auto backend = backendFor(secondGpu(GENERATE(Kind::Amd, Kind::Nvidia)));
     CHECK(backend->time([&] { backend->memory(); }) == 0.25);

@@ -105,6 +105,7 @@ static int millisecondsBetween_(float* time, void*, void*) { return give(time, 2
     std::type_identity_t<type> amd __attribute__((alias(#name "_"))), nvidia __attribute__((alias(#name "_")));
 TILEROLL_DRIVER_FUNCTIONS(EXPORT)
 
+int hipRuntimeGetVersion(int* version) { return give(version, state.hipVersion); }
 int hipGetDevice(int* device) { return give(device, current = current < 0 ? 0 : current); }
 int hipSetDevice(int device) { return give(&current, device); }
 int hipGetDeviceProperties(tileroll::HipProperties* properties, int device) {

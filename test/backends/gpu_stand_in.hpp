@@ -13,6 +13,7 @@ struct StandIn {
     std::map<std::string, int> failures{};
     int devices = 2;
     int capabilityMajor = 9;
+    int hipVersion = 70'253'211;
     bool capturing = false;
     /// HIP's, which a later `hipGetLastError` of the application would report.
     int lastError = 0;

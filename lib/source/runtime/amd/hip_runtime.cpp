@@ -28,6 +28,10 @@ public:
         properties_.architecture = architecture.substr(0, architecture.find(':'));
         properties_.name = found.name;
         properties_.multiprocessors = found.multiProcessorCount;
+        constexpr int rocm53 = 50'300'000;
+        int version = 0;
+        require(hip_.hipRuntimeGetVersion(&version), "query the HIP runtime");
+        properties_.capturesLaunches = version >= rocm53;
     }
 
     std::string takeError(int status) const override {

@@ -10,6 +10,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <mutex>
 
 namespace tileroll {
@@ -17,19 +18,40 @@ namespace {
 
 namespace fs = std::filesystem;
 
+/// A runtime cannot be relied on to load a newer release's code objects, so one that is in use decides.
+void openHiprtcBesideRuntime() {
+    for (const std::string major : {"7", "6"})
+        if (const auto runtime = VendorLibrary::alreadyLoaded("libamdhip64.so." + major))
+            if (const std::string name = "libhiprtc.so." + major; !VendorLibrary::alreadyLoaded(name))
+                VendorLibrary::open(runtime->path().parent_path() / name);
+}
+
 VendorLibrary findHiprtc() {
+    constexpr const char* variable = "TILEROLL_HIPRTC";
+    if (environment(variable).empty())
+        openHiprtcBesideRuntime();
     // Until ROCm 5.3 it was part of the runtime.
     return VendorLibrary::find({"hipRTC",
-                                "TILEROLL_HIPRTC",
+                                variable,
                                 {"libhiprtc.so.7", "libhiprtc.so.6", "libhiprtc.so.5", "libamdhip64.so.5"},
                                 rocmFolders(),
                                 "install ROCm (on Debian: libamdhip64-dev, libhiprtc-builtins5, libamd-comgr-dev and "
                                 "rocm-device-libs)"});
 }
 
+/// From a file's name, such as "libhiprtc.so.6.3.42134". False if that has no version.
+bool isBeforeRocm64(const fs::path& library) {
+    std::error_code ignored;
+    const std::string name = fs::canonical(library, ignored).filename();
+    return std::ranges::any_of(std::array{".so.5", ".so.6.0", ".so.6.1", ".so.6.2", ".so.6.3"},
+                               [&](const char* version) { return name.find(version) != std::string::npos; });
+}
+
 /// comgr is the compiler behind hipRTC, which opens it by its soname and so gets the one that is loaded here.
 VendorLibrary findComgr(const fs::path& hiprtc) {
     const char* names[] = {"libamd_comgr.so.3", "libamd_comgr.so.2", "libamd_comgr.so"};
+    if (isBeforeRocm64(hiprtc)) // Both may be in one folder.
+        std::swap(names[0], names[1]);
     for (const fs::path& folder : {hiprtc.parent_path(), fs::path()})
         for (const char* name : names)
             if (std::error_code ignored; folder.empty() || fs::exists(folder / name, ignored)) {

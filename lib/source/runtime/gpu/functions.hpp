@@ -47,6 +47,7 @@
 
 /// F(name, type), for the four tables of one vendor's functions.
 #define TILEROLL_HIP_FUNCTIONS(F)                                                                                      \
+    F(hipRuntimeGetVersion, int(int*))                                                                                 \
     F(hipGetDevice, int(int*))                                                                                         \
     F(hipSetDevice, int(int))                                                                                          \
     F(hipGetDeviceProperties, int(void*, int))                                                                         \

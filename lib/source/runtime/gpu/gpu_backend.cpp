@@ -23,12 +23,19 @@ std::shared_ptr<void> ownedOn(const DevicePointer& device, void* handle, int (*r
                     return;
                 try {
                     const GpuDevice::Scope scope(*device);
-                    device->call().waitForDevice();
+                    device->require(device->call().waitForDevice(), "finish the GPU's work");
                     device->require(release(handle), "release a resource");
-                } catch (
-                    const EnvironmentError&) { // The device has failed or the process is ending: it is gone anyway.
+                } catch (const EnvironmentError&) {
+                    // The device has failed, the process is ending, or a capture forbids waiting. A leak is safe.
                 }
             }};
+}
+
+/// The device must be current.
+bool isCapturing(const GpuDevice& device, void* stream) {
+    int status = 0;
+    device.require(device.call().isCapturing(stream, &status), "query a stream");
+    return status != 0;
 }
 
 class GpuEntry : public Entry {
@@ -57,6 +64,9 @@ public:
               "a grid has from 1 to 2^32 - 1 work-items");
         void* arguments = const_cast<std::byte*>(dispatch.arguments.data());
         const GpuDevice::Scope scope(*device_);
+        if (!device_->properties().capturesLaunches && isCapturing(*device_, dispatch.stream))
+            throw EnvironmentError(fmt::format("{} cannot capture this launch in a graph: install ROCm 5.7 or later",
+                                               device_->properties().library));
         device_->require(device_->call().launch(function_, static_cast<unsigned>(dispatch.workgroups), 1, 1,
                                                 static_cast<unsigned>(dispatch.workgroupSize), 1, 1, 0, dispatch.stream,
                                                 &arguments, nullptr),
@@ -144,10 +154,9 @@ public:
     void upload(void* to, const void* host, std::size_t bytes, void* stream) const override {
         if (bytes == 0)
             return;
+        const GpuDevice::Scope scope(*device());
         // A captured copy would read `host` again at every replay.
-        int capturing = 0;
-        invoke("query a stream", &DriverFunctions::isCapturing, stream, &capturing);
-        if (capturing != 0)
+        if (isCapturing(*device(), stream))
             throw Error("cannot fill a plan's tables on a stream that is being captured: make the plan first, and "
                         "capture only its launch");
         invoke("copy to the GPU", &DriverFunctions::upload, to, host, bytes, stream);

@@ -18,6 +18,8 @@ public:
         std::string library;
         /// Whether an upload is known to have left the host's memory by the time that its call returns.
         bool stagesUploads = false;
+        /// False if a launch on a stream that is being captured would run at once, and be missing from the graph.
+        bool capturesLaunches = true;
     };
 
     /// Makes a device the calling thread's current one, and then restores what was.

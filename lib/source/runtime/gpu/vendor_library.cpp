@@ -21,13 +21,20 @@ VendorLibrary VendorLibrary::find(const LibrarySearch& search) {
     for (const std::string& name : search.names)
         if (const auto library = alreadyLoaded(name))
             return *library;
+    std::string refusal;
     for (const std::string& name : search.names) {
         if (const auto library = open(name))
             return *library;
-        for (const std::filesystem::path& folder : search.folders)
-            if (const auto library = folder.is_absolute() ? open(folder / name) : std::nullopt)
+        for (const std::filesystem::path& folder : search.folders) {
+            if (std::error_code ignored; !folder.is_absolute() || !std::filesystem::exists(folder / name, ignored))
+                continue;
+            if (const auto library = open(folder / name))
                 return *library;
+            refusal = dlerror();
+        }
     }
+    if (!refusal.empty())
+        throw EnvironmentError(fmt::format("cannot load {}: {}", search.title, refusal));
     throw EnvironmentError(fmt::format("{} was not found (looked for {}): {}, or set {} to its file", search.title,
                                        fmt::join(search.names, ", "), search.advice, search.variable));
 }
