@@ -21,3 +21,9 @@ TEST_CASE("split_full_from_edge updates a tail in place once") {
                  "schedule: {tile: 512, workgroup_size: 64}\n");
     CHECK(coverOnce(Stages(c, gpu()).after("split_full_from_edge").stores("x"), {777}));
 }
+
+TEST_CASE("split_full_from_edge gives each copy of a loop a counter of its own") {
+    const Sketch sketch{"x: f32[9, 1, 5]", "y = x.var(dim=0, correction=0)", ""};
+    Stages(sketch, cpu()).finished();
+    sketch.toCase().schedule("vector", "4").check(cpu());
+}

@@ -57,9 +57,15 @@ DimensionId Cloner::operator()(DimensionId original) {
 }
 
 void Cloner::renameResult(OperationId original, Operation& copy) {
+    const auto renew = [&](Expr& result) {
+        const Variable v = *result.asVariable();
+        const Expr fresh = graph_.local(v.name, v.type, (*this)(v.lowest), (*this)(v.highest));
+        rename(result, fresh);
+        result = fresh;
+    };
     if (auto* loop = std::get_if<op::ForLoop>(&copy)) {
         if (graph_.resolved)
-            return;
+            return renew(loop->variable);
         const DimensionId counted = graph_.dimensionOf(original);
         const Dimension dimension = graph_.coordinates[counted];
         rename(counted, graph_.coordinates.add(dimension.kind, dimension.name, dimension.extent));
@@ -68,12 +74,8 @@ void Cloner::renameResult(OperationId original, Operation& copy) {
     }
     std::visit(
         [&](auto& operation) {
-            if constexpr (requires { operation.result; }) {
-                const Variable v = *operation.result.asVariable();
-                const Expr fresh = graph_.local(v.name, v.type, (*this)(v.lowest), (*this)(v.highest));
-                rename(operation.result, fresh);
-                operation.result = fresh;
-            }
+            if constexpr (requires { operation.result; })
+                renew(operation.result);
         },
         copy);
 }

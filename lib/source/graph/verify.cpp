@@ -100,8 +100,11 @@ private:
     }
 
     void define(const Expr& variable, std::vector<Expr>& scope) {
+        // Transforms remember a variable from one scope to the next. Only a device size, which each path reads, recurs.
         const bool isNew = variables_.insert(variable).second;
-        require(isNew && variable.asVariable(), fmt::format("'{}' is defined twice", toString(variable)));
+        const Variable* v = variable.asVariable();
+        require(isNew && v && (everDefined_.insert(variable).second || v->origin == Origin::DeviceSize),
+                fmt::format("'{}' is defined twice", toString(variable)));
         if (isNew)
             scope.push_back(variable);
     }
@@ -193,6 +196,7 @@ private:
     Divergence divergence_;
     OperationId current_ = ControlGraph::root();
     std::unordered_set<Expr> variables_;
+    std::unordered_set<Expr> everDefined_;
     std::set<StorageId> storages_;
     /// Results that come into scope when their loops end.
     std::vector<Expr> reducing_;

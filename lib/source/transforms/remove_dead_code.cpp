@@ -33,12 +33,8 @@ private:
         const auto length = loop.end && loop.step == Expr(1) ? (loop.end - loop.begin).asInteger() : std::nullopt;
         if (length && *length <= 0)
             return Fate::Remove;
-        if (length != 1 || graph_.schedule.keepTrivialLoops) {
-            // An earlier copy of this loop may have had one iteration.
-            if (known_.erase(loop.variable) > 0)
-                rewriter_ = makeRewriter();
+        if (length != 1 || graph_.schedule.keepTrivialLoops)
             return Fate::Keep;
-        }
         define(loop.variable, loop.begin);
         return Fate::Inline;
     }
@@ -66,25 +62,16 @@ private:
     }
 
     Fate define(const Expr& variable, const Expr& value) {
-        // Copies of a loop share its variable, so what was rewritten with an earlier value is forgotten.
-        if (Expr& known = known_[variable]; known != value) {
-            if (known)
-                rewriter_ = makeRewriter();
-            known = value;
-        }
+        known_[variable] = value;
         return Fate::Remove;
-    }
-
-    Rewriter makeRewriter() {
-        return Rewriter([this](const Expr& e, Rewriter&) {
-            const auto found = known_.find(e);
-            return found == known_.end() ? Expr() : found->second;
-        });
     }
 
     KernelGraph& graph_;
     Substitution known_;
-    Rewriter rewriter_ = makeRewriter();
+    Rewriter rewriter_{[this](const Expr& e, Rewriter&) {
+        const auto found = known_.find(e);
+        return found == known_.end() ? Expr() : found->second;
+    }};
 };
 
 /// Walks backwards, keeping what has an effect or is used. Says whether it removed anything.

@@ -35,8 +35,11 @@ public:
         const bool startsPath = std::ranges::count(graph_.paths, parent, &Path::root) > 0;
         if (!inPath)
             floor_ = level;
+        // Each path reads the device's sizes for itself, perhaps at another depth.
+        if (startsPath)
+            std::erase_if(levels_, [](const auto& entry) { return !entry.first.asVariable(); });
         if (const Expr counter = resultOf(graph_.control[parent]))
-            define(counter, level);
+            levels_[counter] = level;
 
         for (const OperationId id : graph_.control.body(parent)) {
             scopes_.back().current = id;
@@ -44,7 +47,7 @@ public:
             if (!graph_.control.body(id).empty())
                 run(id, inPath || startsPath);
             else if (const Expr result = resultOf(graph_.control[id]))
-                define(result, level);
+                levels_[result] = level;
             if (!inPath)
                 floor_ = level;
         }
@@ -58,13 +61,6 @@ private:
         Substitution named;
         Substitution rewritten;
     };
-
-    void define(const Expr& variable, int level) {
-        // Copies of a loop share its variable, perhaps at another depth.
-        if (const auto known = levels_.find(variable); known != levels_.end() && known->second != level)
-            std::erase_if(levels_, [](const auto& entry) { return !entry.first.asVariable(); });
-        levels_[variable] = level;
-    }
 
     int levelOf(const Expr& e) {
         if (const auto known = levels_.find(e); known != levels_.end())
@@ -220,6 +216,22 @@ private:
     Substitution opposites_;
 };
 
+/// Hoisting and sharing can each name the same value.
+void removeSecondNames(KernelGraph& graph) {
+    Substitution firstNames;
+    Rewriter rename([&](const Expr& e, Rewriter&) {
+        const auto found = firstNames.find(e);
+        return found == firstNames.end() ? Expr() : found->second;
+    });
+    for (const OperationId id : graph.control.descendants()) {
+        forEachExpr(graph.control[id], [&](Expr& e) { e = rename(e); });
+        if (const auto* assign = graph.control.find<op::Assign>(id); assign && assign->value.asVariable()) {
+            firstNames[assign->result] = assign->value;
+            graph.control.replace(id, {});
+        }
+    }
+}
+
 class ShareSubexpressions : public Transform {
 public:
     std::string name() const override { return "share_subexpressions"; }
@@ -235,6 +247,7 @@ public:
         if (graph.shrink < 2)
             Hoister(graph).run(ControlGraph::root(), false);
         Sharer(graph, nullptr).run(ControlGraph::root());
+        removeSecondNames(graph);
     }
 };
 

@@ -13,8 +13,8 @@ using Kind = op::ForLoop::Kind;
 struct Split {
     OperationId block;
     Expr isFull;
-    /// The guards that `isFull` settles, each mapped to true.
-    Substitution settled;
+    /// The guards that `isFull` settles.
+    std::unordered_set<Expr> settled;
 };
 
 bool isBlock(const KernelGraph& graph, OperationId id) {
@@ -50,7 +50,7 @@ Split splitFor(const KernelGraph& graph, OperationId block, const std::unordered
             const auto isWorkitem = [&](const Expr& v) { return v == graph.coordinates.variable(graph.workitem); };
             if (worst && !std::ranges::all_of(variablesOf(worst), isWorkitem) && !less(worst, 0).isFalse()) {
                 split.isFull = split.isFull & less(worst, 0);
-                split.settled[guard] = boolean(true);
+                split.settled.insert(guard);
             }
         }
     }
@@ -106,20 +106,23 @@ private:
     }
 
     void change(KernelGraph& graph, const Split& split) const override {
-        const OperationId full = Cloner(graph)(split.block);
-        Rewriter settle(split.settled);
-        graph.control.rewrite(full, settle);
-
         // A loop with no branch in it lets the compiler keep its constants in registers.
-        if (const Expr end = graph.machine.isGpu() ? Expr() : endOfFullIterations(graph, split)) {
-            const OperationId rest = *graph.control.parent(split.block);
-            op::ForLoop first = graph.control.get<op::ForLoop>(rest);
-            first.end = graph.control.get<op::ForLoop>(rest).begin = end;
-            graph.control.insertBefore(rest, {graph.control.add(first, {full})});
-            graph.mapper.tie(*graph.control.parent(full), Mapper::Role::Defines, graph.dimensionOf(rest));
+        const Expr end = graph.machine.isGpu() ? Expr() : endOfFullIterations(graph, split);
+        const OperationId edge = end ? *graph.control.parent(split.block) : split.block;
+        Cloner cloner(graph);
+        const OperationId full = cloner(edge);
+        Substitution settled;
+        for (const Expr& guard : split.settled)
+            settled[cloner(guard)] = boolean(true);
+        Rewriter settle(std::move(settled));
+        graph.control.rewrite(cloner.copyOf(split.block), settle);
+
+        if (end) {
+            graph.control.get<op::ForLoop>(full).end = graph.control.get<op::ForLoop>(edge).begin = end;
+            graph.control.insertBefore(edge, {full});
         } else {
-            const OperationId edge = graph.control.wrap(split.block, op::Conditional{logicalNot(split.isFull)});
-            graph.control.insertBefore(edge, {graph.control.add(op::Conditional{split.isFull, true}, {full})});
+            graph.control.insertBefore(graph.control.wrap(edge, op::Conditional{logicalNot(split.isFull)}),
+                                       {graph.control.add(op::Conditional{split.isFull, true}, {full})});
         }
         if (isLoopOfKind(graph, split.block, Kind::Unrolled) && !usesRegisters(graph, split.block))
             setKind(graph, split.block, Kind::Serial);
