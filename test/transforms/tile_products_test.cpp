@@ -67,3 +67,10 @@ TEST_CASE("a product is still right without tile_products") {
         .schedule("skip", "[tile_products]")
         .check(cpu());
 }
+
+TEST_CASE("tile_products cuts a small product on the CPU so that every thread has a tile") {
+    Case c = productOf("f32[M, K]", "f32[K, N]", "a @ b", "M: [200], N: [24], K: [5]");
+    CHECK(c.schedule("workgroups", "1").check(cpu()).tiles == 1);
+    CHECK(c.schedule("workgroups", "3").check(cpu()).tiles == 3);
+    CHECK(c.schedule("workgroups", "64").check(cpu()).tiles == 5);
+}

@@ -115,7 +115,7 @@ void Product::findDirection(Factor& factor, OperationId nest) const {
     factor.contiguousBytes = load->isContiguousAlong(factor.alongDepth ? k : own) ? load->elementBytes : 0;
 }
 
-Expr Product::cutIntoTiles(DimensionId axis, std::int64_t size) {
+Expr Product::cutIntoTiles(DimensionId axis, const Expr& size) {
     path_.tileNumbers.push_back(graph_.coordinates.add(
         Dimension::Kind::MacroTileNumber, graph_.coordinates[axis].name + "_tile", ceilDiv(extentOf(axis), size)));
     return graph_.coordinates.variable(path_.tileNumbers.back()) * size;

@@ -38,7 +38,7 @@ public:
 
     Expr extentOf(DimensionId axis) const { return graph_.coordinates[axis].extent; }
     /// Adds a tile number for an axis, and gives the index at which the tile starts.
-    Expr cutIntoTiles(DimensionId axis, std::int64_t size);
+    Expr cutIntoTiles(DimensionId axis, const Expr& size);
     /// A position along an axis, whose guard fails past the end.
     DimensionId position(DimensionId axis, const Expr& index);
 

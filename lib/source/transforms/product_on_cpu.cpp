@@ -8,6 +8,8 @@
 // The kernel chooses, so this also serves sizes that only the device knows.
 #include "transforms/product_tiles.hpp"
 
+#include "transforms/tile_numbering.hpp"
+
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -23,6 +25,8 @@ using Fill = std::function<void(Block&, const Expr&)>;
 constexpr int linesInRegisters = 6;
 constexpr int fewRows = 16;
 constexpr int tileRows = 256;
+// Fewer would not pay for packing the right factor.
+constexpr int fewestTileRows = 48;
 constexpr int tileRowBytes = 1024;
 constexpr int blockDepth = 256;
 constexpr int cacheLineBytes = 64;
@@ -44,7 +48,7 @@ struct Strip {
 class CpuTile {
 public:
     CpuTile(KernelGraph& graph, Path& path, Product& product)
-        : graph_(graph), product_(product), left_(product.factors[0]), right_(product.factors[1]),
+        : graph_(graph), path_(path), product_(product), left_(product.factors[0]), right_(product.factors[1]),
           type_(product.sumType), lanes_(graph.skips("vectorise") ? 1 : graph.machine.vectorBytes / sizeOf(type_)),
           vectors_(graph.machine.registers / 8) {
         if (graph.schedule.vector)
@@ -55,9 +59,10 @@ public:
     }
 
     Block build() {
-        firstRow_ = product_.cutIntoTiles(left_.axis, height_);
+        const Expr height = plannedHeight();
+        firstRow_ = product_.cutIntoTiles(left_.axis, height);
         firstColumn_ = product_.cutIntoTiles(right_.axis, width_);
-        rows_ = min(product_.extentOf(left_.axis) - firstRow_, height_);
+        rows_ = min(product_.extentOf(left_.axis) - firstRow_, height);
         columns_ = min(product_.extentOf(right_.axis) - firstColumn_, width_);
 
         Block tile(graph_);
@@ -106,6 +111,20 @@ private:
         height_ = roundUp(shape[0], linesInRegisters);
         width_ = roundUp(shape[1], panelWidth());
         depth_ = roundUp(shape[2], grain());
+    }
+
+    /// Less than a whole tile's where the launch would otherwise have fewer tiles than threads.
+    Expr plannedHeight() const {
+        if (!graph_.schedule.tile.empty() || height_ <= fewestTileRows)
+            return height_;
+        const Expr rows = atLargestSizes(product_.extentOf(left_.axis));
+        Expr tiles = ceilDiv(rows, height_) *
+                     atLargestSizes(ceilDiv(product_.extentOf(right_.axis), width_) * tilesOf(graph_, path_));
+        if (graph_.sections[path_.section].item)
+            tiles = apply(Op::ItemSum, {tiles});
+        const Expr parts = max(floorDiv(workgroupLimit(), max(tiles, 1)), 1);
+        const Expr share = ceilDiv(min(rows, height_), parts * linesInRegisters) * linesInRegisters;
+        return min(max(share, fewestTileRows), height_);
     }
 
     StorageId declare(Block& block, Storage::Kind kind, std::string name, int size) const {
@@ -343,6 +362,7 @@ private:
     }
 
     KernelGraph& graph_;
+    const Path& path_;
     Product& product_;
     const Factor& left_;
     const Factor& right_;
