@@ -5,6 +5,7 @@ option(TILEROLL_BUILD_CLIENT "Build the tileroll executable" ${PROJECT_IS_TOP_LE
 option(TILEROLL_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(TILEROLL_BUILD_PYTHON "Build the Python package, if Python has nanobind" ${PROJECT_IS_TOP_LEVEL})
 option(TILEROLL_WERROR "Treat warnings as errors" OFF)
+set(TILEROLL_SANITIZE "" CACHE STRING "Sanitizers to build with: address,undefined or thread")
 option(TILEROLL_FUZZ "Build the fuzzers, with clang, and nothing else" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
@@ -18,6 +19,11 @@ string(REPLACE -O3 -O2 CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 add_compile_options(-Wall -Wextra $<$<BOOL:${TILEROLL_WERROR}>:-Werror>)
 # Clang 19 finds deprecated calls inside libstdc++ 12.
 add_compile_options($<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>)
+if(TILEROLL_SANITIZE)
+    string(REPLACE -O2 -O1 CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
+    add_compile_options(-g1 -fsanitize=${TILEROLL_SANITIZE} -fno-sanitize-recover=all)
+    add_link_options(-fsanitize=${TILEROLL_SANITIZE})
+endif()
 
 if(TILEROLL_FUZZ)
     add_subdirectory(test/fuzz)
