@@ -10,6 +10,7 @@
 #include <catch2/catch.hpp>
 
 #include <cstdlib>
+#include <set>
 
 using namespace tileroll;
 using namespace tileroll::test;
@@ -55,6 +56,20 @@ std::vector<std::string> optimisingTransforms() {
     for (const auto& transform : standardTransforms())
         if (transform->isOptimising())
             names.push_back(transform->name());
+    return names;
+}
+
+/// Those that change this case's kernel.
+std::vector<std::string> optimisingTransformsOf(Case c, const Target& target) {
+    c.options.target = target;
+    std::set<std::string> applied;
+    lowerToFit(c.program().ir(), c.options, Coverage::Complete, 0,
+               [&](const auto& name, const auto&, const auto& outcomes) {
+                   if (std::ranges::any_of(outcomes, &tileroll::Outcome::applies))
+                       applied.insert(name);
+               });
+    std::vector<std::string> names = optimisingTransforms();
+    std::erase_if(names, [&](const std::string& name) { return !applied.contains(name); });
     return names;
 }
 
@@ -139,11 +154,15 @@ TEST_CASE("without any one optimising transform the graphs give right results", 
 
 TEST_CASE("without any one optimising transform the examples give right results", "[schedules]") {
     Dice dice(1);
-    const std::vector<std::string> names = optimisingTransforms();
-    for (const std::string& path : thoroughness() ? examples() : std::vector<std::string>{"transpose_list.yaml"})
-        for (const Target& target : hostTargets())
-            for (const std::string& name : thoroughness() ? names : std::vector{dice.pick(names), dice.pick(names)})
-                Case::example(path).schedule("skip", name).check(target);
+    const std::string path =
+        GENERATE(from_range(thoroughness() ? examples() : std::vector<std::string>{"transpose_list.yaml"}));
+    for (const Target& target : hostTargets()) {
+        const std::vector<std::string> names = optimisingTransformsOf(Case::example(path), target);
+        for (const std::string& name : thoroughness() ? names : std::vector{dice.pick(names), dice.pick(names)}) {
+            CAPTURE(path, name, target.architecture);
+            Case::example(path).schedule("skip", name).check(target);
+        }
+    }
 }
 
 TEST_CASE("under random schedules and directives the graphs give right results") {
