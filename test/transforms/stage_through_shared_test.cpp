@@ -65,3 +65,8 @@ TEST_CASE("the emulator catches either barrier removed from the transposition") 
     c.options.transforms.emplace_back("stage_through_shared", std::make_shared<RemoveBarrier>(GENERATE(0, 1)));
     CHECK_THROWS_WITH(c.run(emulate()), Catch::Contains("with no barrier since"));
 }
+
+TEST_CASE("stage_through_shared stores a tile of whole odd rows as vectors, where the tensor is aligned") {
+    const Stages stages({"x: f32[9, N]", "y = x.T", "N: 64"}, gpu());
+    CHECK(widest(stages.finished().stores("y")) == 4);
+}

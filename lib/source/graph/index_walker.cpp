@@ -14,7 +14,12 @@ bool IndexWalker::endsAt(DimensionId id) const {
 Expr IndexWalker::index(DimensionId id) {
     if (const auto known = indices_.find(id); known != indices_.end())
         return known->second;
-    return indices_[id] = endsAt(id) ? graph_.variable(id) : definition(id);
+    if (!endsAt(id))
+        return indices_[id] = definition(id);
+    // The only tile along an axis would otherwise hide how its addresses are aligned.
+    const bool isOnlyTile =
+        graph_[id].kind == Dimension::Kind::MacroTileNumber && graph_[id].extent == Expr(1) && graph_.incoming(id);
+    return indices_[id] = isOnlyTile ? 0 : graph_.variable(id);
 }
 
 Expr IndexWalker::definition(DimensionId id) {
