@@ -1,12 +1,20 @@
 #include "support/graph_values.hpp"
 
 #include "binding/binding.hpp"
+#include "reference/numbers.hpp"
 #include "support/check.hpp"
 
 #include <algorithm>
 
 namespace tileroll::test {
 namespace {
+
+/// As `convert`, and also for bf16, which is held as the f32 of the same value.
+Number converted(DataType to, DataType from, Number value) {
+    const auto held = [](DataType type) { return type == DataType::BF16 ? DataType::F32 : type; };
+    const Number result = convert(held(to), held(from), value);
+    return to == DataType::BF16 ? Number::ofReal(reference::roundTo(to, result.real())) : result;
+}
 
 std::int64_t divide(DataType type, Number dividend, Number reciprocal, Number shift) {
     __extension__ using Wide = unsigned __int128;
@@ -81,12 +89,20 @@ Number GraphValues::laneOf(const Expr& e, const std::vector<const Spread*>& oper
         return operands[source / operands[0]->count]->at(workitem, source % operands[0]->count);
     }
     case Op::Select: return in(in(0).bits ? 1 : 2);
-    case Op::Cast: return convert(type, e.operand(0).type().element, in(0));
+    case Op::Cast: return converted(type, e.operand(0).type().element, in(0));
     case Op::Bitcast: return reinterpret(type, e.operand(0).type().element, in(0));
     case Op::Fma: return compute(Op::Fma, type, in(0), in(1), in(2));
     case Op::Call:
         if (e.callee() == "iota")
             return {lane};
+        if (e.callee() == "widen_dealt") {
+            const int half = e.type().lanes / 2;
+            return converted(type, DataType::BF16, operands[0]->at(workitem, lane % half * 2 + lane / half));
+        }
+        if (e.callee() == "narrow_dealt")
+            return converted(type, DataType::F32, operands[0]->at(workitem, lane / 2 + lane % 2 * e.type().lanes / 2));
+        if (e.callee() == "round_to_bf16")
+            return converted(type, DataType::BF16, converted(DataType::BF16, type, in(0)));
         if (e.callee() == "opaque")
             return in(0);
         if (e.callee() == "divide")

@@ -1,6 +1,7 @@
 #include "support/run_graph.hpp"
 
 #include "binding/binding.hpp"
+#include "reference/numbers.hpp"
 #include "support/check.hpp"
 #include "support/graph_values.hpp"
 #include "transforms/block.hpp"
@@ -38,6 +39,10 @@ Number transfer(const TensorView& tensor, std::int64_t offset, const Number* wri
     switch (tensor.type) {
     case DataType::F32: return transfer<float>(address, written);
     case DataType::F64: return transfer<double>(address, written);
+    case DataType::BF16:
+        if (written)
+            reference::storeReal(tensor.type, address, written->real());
+        return Number::ofReal(reference::loadReal(tensor.type, address));
     case DataType::I32: return transfer<std::int32_t>(address, written);
     case DataType::I64: return transfer<std::int64_t>(address, written);
     default: check(tensor.type == DataType::U8 || tensor.type == DataType::Bool, "the interpreter has the type");

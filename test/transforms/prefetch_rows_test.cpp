@@ -18,3 +18,12 @@ TEST_CASE("prefetch_rows asks for rows of a transposing tile before it loads the
     // All but the first block of 4 rows.
     CHECK(foreseen == 12 * 16);
 }
+
+TEST_CASE("prefetch_rows serves a tile of whole rows that is stored straight from registers") {
+    const Stages stages({"x: f32[40, N]", "y = x.T", "N: 16"}, cpu());
+    const Record record = stages.after("prefetch_rows");
+    REQUIRE(record.stores("staging").empty());
+    const Integers asked = offsetsOf(record.all(Touch::Prefetch, "x"));
+    const auto isAsked = [&](std::int64_t offset) { return std::ranges::count(asked, offset) > 0; };
+    CHECK(std::ranges::count_if(offsetsOf(record.loads("x")), isAsked) == 36 * 16);
+}

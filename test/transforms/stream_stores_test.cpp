@@ -30,3 +30,11 @@ TEST_CASE("stream_stores leaves an update in place, whose lines are in the cache
         "inputs:\n  x: f32[n]\ncompute: |\n  x = x + 1\noutputs: [x]\nsample: {n: 64}\nschedule: {tile: 32}\n");
     CHECK_FALSE(streams(Stages(c, cpu()), 100, "x"));
 }
+
+TEST_CASE("stream_stores leaves the stores that write a little of many rows in turn") {
+    const Case c("inputs:\n  x: f32[M, N]\ncompute: |\n  y = x + 1\n  z = y.T\noutputs: [y, z]\n"
+                 "sample: {M: 32, N: 32}\nschedule: {vector: 4, tile: [16, 16]}\n");
+    const Stages stages(c, cpu());
+    CHECK_FALSE(streams(stages, 100, "y"));
+    CHECK(streams(stages, 100, "z"));
+}

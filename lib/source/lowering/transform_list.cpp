@@ -1,11 +1,13 @@
 #include "lowering/lower.hpp"
 
+#include "transforms/align_stores.hpp"
 #include "transforms/allocate_shared.hpp"
 #include "transforms/bind_parameters.hpp"
 #include "transforms/check_budget.hpp"
 #include "transforms/choose_paths.hpp"
 #include "transforms/combine_across_workitems.hpp"
 #include "transforms/connect_workgroups.hpp"
+#include "transforms/deal_lanes.hpp"
 #include "transforms/drop_redundant_paths.hpp"
 #include "transforms/expand_reductions.hpp"
 #include "transforms/forward_registers.hpp"
@@ -71,12 +73,14 @@ std::vector<std::shared_ptr<Transform>> standardTransforms() {
         makePrefetchRows(),
         makeTrimLoops(),
         makeHoistLoads(),
+        makeAlignStores(),
         makeSplitFullFromEdge(),
         makeVectorise(),
         makeStreamStores(),
         makeUnroll(),
         makeForwardRegisters(),
         makeTransposeInRegisters(),
+        makeDealLanes(),
         // Divide the arithmetic between the plan and the kernel.
         makeReplaceDivisions(),
         makeChoosePaths(),

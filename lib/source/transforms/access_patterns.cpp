@@ -57,8 +57,18 @@ int gpuLanes(const KernelGraph& graph, OperationId loop) {
     return std::min(gpuAccessBytes / narrowest, 2 * gpuAccessBytes / widest);
 }
 
+/// Whether the loop mostly waits for the chain of dependent steps in one `exp`.
+bool isOneLongChain(const KernelGraph& graph, OperationId loop) {
+    constexpr std::size_t fewOperations = 16;
+    const std::vector<Expr> nodes = arithmeticIn(graph, loop);
+    return nodes.size() <= fewOperations && std::ranges::count(nodes, Op::Exp, &Expr::op) == 1 &&
+           !graph.control.get<op::ForLoop>(loop).reduces;
+}
+
 int cpuLanes(const KernelGraph& graph, OperationId loop, int registers) {
     constexpr int mostLanes = 64;
+    if (registers == 2 && isOneLongChain(graph, loop))
+        registers = 4;
     // Where accesses go lane by lane, more lanes are only more code.
     const Expr variable = graph.variableOf(loop);
     for (const AccessPattern& access : accessesIn(graph, loop))
@@ -67,15 +77,21 @@ int cpuLanes(const KernelGraph& graph, OperationId loop, int registers) {
     return std::min(registers * graph.machine.vectorBytes / widestVaryingBytes(graph, loop), mostLanes);
 }
 
-std::size_t operationCount(const KernelGraph& graph, OperationId within) {
+} // namespace
+
+std::vector<Expr> arithmeticIn(const KernelGraph& graph, OperationId within) {
+    std::vector<Expr> nodes;
     std::unordered_set<Expr> seen;
     for (const OperationId id : graph.control.descendants(within))
         for (const Expr& e : expressionsOf(graph.control[id]))
-            walk(e, [&](const Expr& node) { return node.time() == Time::Kernel && seen.insert(node).second; });
-    return seen.size();
+            walk(e, [&](const Expr& node) {
+                const bool isNew = node.time() == Time::Kernel && seen.insert(node).second;
+                if (isNew)
+                    nodes.push_back(node);
+                return isNew;
+            });
+    return nodes;
 }
-
-} // namespace
 
 std::vector<AccessPattern> accessesIn(const KernelGraph& graph, OperationId within) {
     IndexWalker walker(graph.coordinates);
@@ -176,7 +192,7 @@ int iterationsInFlight(const KernelGraph& graph, OperationId loop, int lanes) {
     int loaded = 0;
     for (const AccessPattern& access : accessesIn(graph, loop))
         loaded += access.isStore ? 0 : access.elementBytes * lanes;
-    const auto affordable = int(operationsPerWorkitem / ((operationCount(graph, loop) + 1) * lanes));
+    const auto affordable = int(operationsPerWorkitem / ((arithmeticIn(graph, loop).size() + 1) * lanes));
     const int iterations = std::clamp(std::min(bytesInFlight / std::max(loaded, 1), affordable), 1, 4);
     return std::max(int(std::bit_floor(unsigned(iterations))) >> graph.shrink, 1);
 }

@@ -18,6 +18,9 @@ struct AccessPattern {
 
 std::vector<AccessPattern> accessesIn(const KernelGraph& graph, OperationId within);
 
+/// Each kernel-time node of the expressions in there, once.
+std::vector<Expr> arithmeticIn(const KernelGraph& graph, OperationId within);
+
 /// The nests of the passes that have loops of their own, inside the section's loops.
 std::vector<std::vector<OperationId>> passNests(const KernelGraph& graph, const Path& path);
 

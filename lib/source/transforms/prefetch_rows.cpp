@@ -2,6 +2,8 @@
 
 #include "transforms/access_patterns.hpp"
 
+#include <algorithm>
+
 namespace tileroll {
 namespace {
 
@@ -11,23 +13,29 @@ struct Site {
     Expr rows;
 };
 
-void findSites(const KernelGraph& graph, const Path& path, std::vector<Site>& found) {
-    std::vector<OperationId> tiles = graph.control.all<op::Declare>(path.top);
-    std::erase_if(tiles, [&](OperationId id) {
-        return graph[graph.control.get<op::Declare>(id).storage].kind != Storage::Kind::Shared;
-    });
-    if (tiles.empty())
-        return;
-    std::vector<OperationId> nests = graph.control.body(*graph.control.parent(tiles.front()));
-    std::erase_if(nests, [&](OperationId id) { return !graph.control.find<op::ForLoop>(id); });
-    if (nests.size() < 2)
-        return;
-    // A tile that holds all the rows is followed by the next piece of the same rows.
-    const bool holdsAllRows =
-        path.tileNumbers.size() > 1 && graph.coordinates[path.tileNumbers.back()].extent == Expr(1);
-    const Expr rows =
-        holdsAllRows ? graph.coordinates.variable(*(path.tileNumbers.end() - 2)) : graph.variableOf(nests.front());
-    for (const AccessPattern& access : accessesIn(graph, nests.front()))
+/// The nests that read a tile for `stage_through_shared`: the first of each version that it made.
+std::vector<OperationId> readingNests(const KernelGraph& graph, const Path& path) {
+    std::vector<OperationId> versions = graph.control.body(path.top);
+    std::erase_if(versions, [&](OperationId id) { return !graph.control.find<op::Conditional>(id); });
+    versions.push_back(path.top);
+    std::vector<OperationId> nests;
+    for (const OperationId version : versions) {
+        const std::vector<OperationId> body = graph.control.body(version);
+        const auto nest = std::ranges::find_if(body, [&](auto id) { return graph.control.find<op::ForLoop>(id); });
+        if (nest != body.end() && !graph.control.all<op::Declare>(version).empty())
+            nests.push_back(*nest);
+    }
+    return nests;
+}
+
+void findSites(const KernelGraph& graph, const Path& path, OperationId nest, std::vector<Site>& found) {
+    // A tile that holds all of a few rows is followed by the next piece of the same rows.
+    constexpr int fewBlocks = 8;
+    const bool holdsAllRows = path.tileNumbers.size() > 1 &&
+                              graph.coordinates[path.tileNumbers.back()].extent == Expr(1) &&
+                              lessEqual(graph.extentOf(nest), fewBlocks).isTrue();
+    const Expr rows = holdsAllRows ? graph.coordinates.variable(*(path.tileNumbers.end() - 2)) : graph.variableOf(nest);
+    for (const AccessPattern& access : accessesIn(graph, nest))
         if (graph.control.find<op::Load>(access.operation) && dependsOn(access.offset, rows))
             found.push_back({access.operation, rows});
 }
@@ -41,7 +49,8 @@ private:
         std::vector<Site> found;
         for (const Path& path : graph.paths)
             if (path.transposes && !graph.machine.isGpu())
-                findSites(graph, path, found);
+                for (const OperationId nest : readingNests(graph, path))
+                    findSites(graph, path, nest, found);
         return found;
     }
 

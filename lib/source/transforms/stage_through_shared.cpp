@@ -1,6 +1,7 @@
 #include "transforms/stage_through_shared.hpp"
 
 #include "transforms/staging_cut.hpp"
+#include "transforms/stream_stores.hpp"
 
 #include <algorithm>
 #include <unordered_set>
@@ -79,7 +80,7 @@ private:
         Cloner direct(graph_);
         const OperationId loaded = direct(site_.loaded);
         const OperationId stored = direct.copyOf(site_.stored);
-        const Expr fitsCache = less(graph_.work, graph_.machine.cacheBytes);
+        const Expr fitsCache = logicalNot(exceedsCache(graph_));
         const OperationId otherwise = graph_.control.wrap(site_.loaded, op::Conditional{logicalNot(fitsCache)});
         graph_.control.insertBefore(otherwise, {graph_.control.add(op::Conditional{fitsCache}, {loaded})});
         reorder(graph_, {stored, loaded});
@@ -143,8 +144,10 @@ private:
 
     /// Collects a square of vectors along the loads, and stores it as vectors along the tile's rows.
     void passThroughRegisters(OperationId stored, OperationId loaded, const std::vector<OperationId>& stores) {
-        const int most = site_.cut.bytesPerElement() == 1 ? 16 : graph_.machine.registers / 2;
-        const int lanes = std::min(lanesFor(graph_, path_, loaded), most);
+        // Rows of 16 bytes fill the registers that shuffle them, whatever they are computed from.
+        const bool stagesBytes = site_.cut.bytesPerElement() == 1;
+        const int lanes = stagesBytes ? std::min(lanesFor(graph_, path_, loaded, 2), 16)
+                                      : std::min(lanesFor(graph_, path_, loaded), graph_.machine.registers / 2);
         if (lanes == 1)
             return;
         const SplitLoops columns = split(graph_, stored, lanes);

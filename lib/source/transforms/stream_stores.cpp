@@ -7,10 +7,21 @@
 namespace tileroll {
 namespace {
 
-constexpr int narrowestStream = 16;
-
 int bytesOf(const op::Store& store) {
     return store.value.type().lanes * sizeOf(store.value.type().element);
+}
+
+/// Whether its unrolled copies would leave parts of many cache lines, which the CPU cannot combine, waiting at once.
+bool isScattered(const KernelGraph& graph, OperationId id) {
+    const auto& store = graph.control.get<op::Store>(id);
+    return bytesOf(store) < cacheLineBytes &&
+           std::ranges::any_of(
+               graph.control.ancestors(id),
+               [&](OperationId loop) {
+                   return isLoopOfKind(graph, loop, op::ForLoop::Kind::Unrolled) &&
+                          dependsOn(store.place.offset, graph.variableOf(loop)) &&
+                          coefficientOf(store.place.offset, graph.variableOf(loop)) != Expr(store.value.type().lanes);
+               });
 }
 
 class StreamStores : public SiteTransform<OperationId> {
@@ -22,22 +33,30 @@ private:
         std::vector<OperationId> stores = graph.control.all<op::Store>();
         std::erase_if(stores, [&](OperationId id) {
             const auto& store = graph.control.get<op::Store>(id);
-            const Storage& storage = graph[store.place.storage];
-            return graph.machine.isGpu() || storage.kind != Storage::Kind::Global || store.place.endLane ||
-                   graph.buffers[storage.buffer].role != Buffer::Role::Output || bytesOf(store) < narrowestStream;
+            return store.place.endLane || !store.streaming.isFalse() ||
+                   !mayStream(graph, store.place.storage, bytesOf(store)) || isScattered(graph, id);
         });
         return stores;
     }
 
     void change(KernelGraph& graph, const OperationId& id) const override {
         auto& store = graph.control.get<op::Store>(id);
-        store.streaming = lessEqual(graph.machine.cacheBytes, graph.work) &
-                          isAligned(graph, store.place.storage, store.place.offset,
-                                    std::min(bytesOf(store), graph.machine.vectorBytes));
+        store.streaming = exceedsCache(graph) & isAligned(graph, store.place.storage, store.place.offset,
+                                                          std::min(bytesOf(store), graph.machine.vectorBytes));
     }
 };
 
 } // namespace
+
+bool mayStream(const KernelGraph& graph, StorageId storage, int vectorBytes) {
+    constexpr int narrowestStream = 16;
+    return !graph.machine.isGpu() && graph[storage].kind == Storage::Kind::Global &&
+           graph.buffers[graph[storage].buffer].role == Buffer::Role::Output && vectorBytes >= narrowestStream;
+}
+
+Expr exceedsCache(const KernelGraph& graph) {
+    return lessEqual(graph.machine.cacheBytes, graph.work);
+}
 
 std::unique_ptr<Transform> makeStreamStores() {
     return std::make_unique<StreamStores>();

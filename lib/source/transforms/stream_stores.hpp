@@ -6,6 +6,14 @@
 
 namespace tileroll {
 
+constexpr int cacheLineBytes = 64;
+
 std::unique_ptr<Transform> makeStreamStores();
+
+/// Whether aligned vectors of this size could stream to the storage.
+bool mayStream(const KernelGraph& graph, StorageId storage, int vectorBytes);
+
+/// Whether the launch moves more than the CPU's cache holds.
+Expr exceedsCache(const KernelGraph& graph);
 
 } // namespace tileroll

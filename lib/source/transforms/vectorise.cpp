@@ -92,6 +92,8 @@ private:
         if (const auto wide = widePlace(store.place)) {
             store.place = *wide;
             store.value = value;
+            if (wide->endLane)
+                store.streaming = boolean(false);
             return;
         }
         std::vector<OperationId> stores;

@@ -7,12 +7,12 @@ template <class V, class T, class... Higher> INLINE V polynomial(V x, T constant
 }
 
 // replace: exp
-// exp(x) = 2^n exp(r), with |r| <= log(2) / 2. No input is slower than another, as -inf is in the C library.
+// exp(x) = 2^n exp(r), with |r| <= log(2) / 2.
 template <class V> INLINE V exp(V x) {
     using T = Element<V>;
     constexpr bool single = is_same<T, f32>;
-    const auto vanishes = x < (single ? -104 : -746);
-    x = lesser(V(single ? 89 : 710), select(vanishes, V(0), x));
+    // At the lower bound both factors of 2^n are zero, so -inf costs no slow underflow.
+    x = lesser(V(single ? 89 : 710), greater(V(single ? -176 : -1418), x));
     // The sum's lowest bits are n and twice the exponent's bias.
     constexpr T rounder = single ? 0x1.8p23 + 254 : 0x1.8p52 + 2046;
     const V sum = fma(x, V(T(0x1.71547652b82fep0)), V(rounder)), n = sum - rounder;
@@ -23,11 +23,15 @@ template <class V> INLINE V exp(V x) {
             polynomial(r, 1.0f, 1.0f, 0x1.fffffcp-2f, 0x1.555492p-3f, 0x1.5558f2p-5f, 0x1.123a0ap-7f, 0x1.6a23fp-10f);
     } else {
         const V r = fma(n, V(-0x1.a39ef35793c76p-33), fma(n, V(-0x1.62e42feep-1), x));
-        power = polynomial(r, 1.0, 1.0, 1.0 / 2, 1.0 / 6, 1.0 / 24, 1.0 / 120, 1.0 / 720, 1.0 / 5040, 1.0 / 40320,
-                           1.0 / 362880, 1.0 / 3628800, 1.0 / 39916800, 1.0 / 479001600, 1.0 / 6227020800);
+        // The even and the odd terms are two short chains in place of a long one.
+        const V square = r * r;
+        const V even = polynomial(square, 1.0 / 2, 1.0 / 24, 1.0 / 720, 1.0 / 40320, 1.0 / 3628800, 1.0 / 479001600);
+        const V odd =
+            polynomial(square, 1.0 / 6, 1.0 / 120, 1.0 / 5040, 1.0 / 362880, 1.0 / 39916800, 1.0 / 6227020800);
+        power = fma(fma(odd, r, even), square, r) + 1.0;
     }
     // 2^n in two factors, which are normal even where the result is not.
     constexpr int mantissa = single ? 23 : 52;
     const auto half = bits_of(sum) >> 1, rest = bits_of(sum) - half;
-    return select(vanishes, V(0), power * bitcast<T>(half << mantissa) * bitcast<T>(rest << mantissa));
+    return power * bitcast<T>(half << mantissa) * bitcast<T>(rest << mantissa);
 }

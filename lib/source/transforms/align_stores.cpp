@@ -1,0 +1,131 @@
+#include "transforms/align_stores.hpp"
+
+#include "transforms/access_patterns.hpp"
+#include "transforms/stream_stores.hpp"
+
+#include <algorithm>
+
+namespace tileroll {
+namespace {
+
+using Kind = op::ForLoop::Kind;
+
+// In a shorter run, the lines at its two ends cost more than streaming saves.
+constexpr int shortestRunBytes = 512;
+// A loop that computes more than this does not wait for its stores.
+constexpr int mostOperations = 8;
+
+/// A serial loop around a vectorised one.
+struct Run {
+    OperationId vectors;
+    OperationId lanes;
+    OperationId store;
+    /// The store is aligned to this many elements.
+    int boundary;
+};
+
+int laneCount(const KernelGraph& graph, OperationId lanes) {
+    return int(*graph.control.get<op::ForLoop>(lanes).end.asInteger());
+}
+
+/// Whether the body only moves elements, and knows them only by their position in the whole run.
+bool canMove(const KernelGraph& graph, OperationId vectors, OperationId lanes) {
+    const Expr vector = graph.variableOf(vectors);
+    const Expr lane = graph.variableOf(lanes);
+    const Expr position = variable({.name = "position", .id = -1});
+    Rewriter byPosition(Substitution{{lane, position - vector * laneCount(graph, lanes)}});
+    return std::ranges::all_of(graph.control.descendants(lanes), [&](OperationId id) {
+        const op::Place* place = placeOf(graph.control[id]);
+        return place && graph[place->storage].kind != Storage::Kind::Register &&
+               std::ranges::none_of(expressionsOf(graph.control[id]),
+                                    [&](const Expr& e) { return dependsOn(byPosition(e), vector); });
+    });
+}
+
+std::optional<Run> findRun(const KernelGraph& graph, OperationId lanes) {
+    const OperationId vectors = *graph.control.parent(lanes);
+    const std::vector<OperationId> stores = graph.control.all<op::Store>(lanes);
+    if (!isLoopOfKind(graph, vectors, Kind::Serial) || graph.control.body(vectors).size() > 1 || stores.size() != 1)
+        return std::nullopt;
+    const auto& loop = graph.control.get<op::ForLoop>(vectors);
+    const op::Place& place = graph.control.get<op::Store>(stores.front()).place;
+    const int elementBytes = sizeOf(graph[place.storage].type);
+    const int bytes = laneCount(graph, lanes) * elementBytes;
+    if (!mayStream(graph, place.storage, bytes) || !loop.end || loop.begin != Expr(0) || loop.step != Expr(1) ||
+        less(loop.end * bytes, shortestRunBytes).isTrue() ||
+        coefficientOf(place.offset, graph.variableOf(lanes)) != Expr(1))
+        return std::nullopt;
+
+    const int boundary = std::min(bytes, cacheLineBytes) / elementBytes;
+    const auto computes = [](const Expr& e) { return !e.asVariable() && !e.operand(0).type().isIndex; };
+    if (isMultipleOf(place.offset - graph.variableOf(lanes), boundary).isTrue() ||
+        std::ranges::count_if(arithmeticIn(graph, lanes), computes) > mostOperations || !canMove(graph, vectors, lanes))
+        return std::nullopt;
+    return Run{vectors, lanes, stores.front(), boundary};
+}
+
+void addGuard(KernelGraph& graph, OperationId lanes, const Expr& condition) {
+    for (const OperationId id : graph.control.descendants(lanes)) {
+        Expr& guard = placeOf(graph.control[id])->guard;
+        guard = guard & condition;
+    }
+}
+
+class AlignStores : public SiteTransform<Run> {
+public:
+    AlignStores() : SiteTransform("align_stores", Need::Optimising, "runs of stores that may start anywhere") {}
+
+private:
+    std::vector<Run> find(const KernelGraph& graph) const override {
+        std::vector<Run> found;
+        if (!graph.skips("stream_stores"))
+            for (const OperationId lanes : loopsOfKind(graph, Kind::Vectorised))
+                if (const auto run = findRun(graph, lanes))
+                    found.push_back(*run);
+        return found;
+    }
+
+    void change(KernelGraph& graph, const Run& run) const override {
+        auto& store = graph.control.get<op::Store>(run.store);
+        const Storage output = graph[store.place.storage];
+        const int elementBytes = sizeOf(output.type);
+        const Expr address = addressOf(graph.buffers[output.buffer], output.buffer);
+        const Expr vector = graph.variableOf(run.vectors);
+        const Expr lane = graph.variableOf(run.lanes);
+        const int lanes = laneCount(graph, run.lanes);
+        const Expr length = graph.control.get<op::ForLoop>(run.vectors).end * lanes;
+
+        const Expr start = floorDiv(address, elementBytes) + substitute(store.place.offset, {{vector, 0}, {lane, 0}});
+        const Expr misses = mod(-start, run.boundary);
+        const Expr streams = graph.local(output.name + "_streams", DataType::Bool);
+        const Expr head = graph.local("head", Type::index(), 0, run.boundary - 1);
+        const Expr pays = exceedsCache(graph) & equal(mod(address, elementBytes), 0) &
+                          (equal(misses, 0) | lessEqual(shortestRunBytes, length * elementBytes));
+
+        Cloner cloner(graph);
+        cloner.rename(vector, 0);
+        const OperationId first = cloner(run.lanes);
+        addGuard(graph, first, less(graph.variableOf(first), head));
+        graph.control.insertBefore(run.vectors, {graph.control.add(op::Assign{streams, pays}),
+                                                 graph.control.add(op::Assign{head, select(streams, misses, 0)}),
+                                                 graph.control.add(op::Conditional{less(0, head)}, {first})});
+
+        Rewriter moveUp(Substitution{{lane, lane + head}});
+        for (const OperationId id : graph.control.body(run.lanes))
+            graph.control.rewrite(id, moveUp);
+        for (const Expr& guard : std::vector(graph.edgeGuards))
+            if (dependsOn(guard, lane))
+                graph.edgeGuards.push_back(moveUp(guard));
+        graph.edgeGuards.push_back(less(vector * lanes + lane + head, length));
+        addGuard(graph, run.lanes, graph.edgeGuards.back());
+        store.streaming = streams;
+    }
+};
+
+} // namespace
+
+std::unique_ptr<Transform> makeAlignStores() {
+    return std::make_unique<AlignStores>();
+}
+
+} // namespace tileroll
