@@ -17,14 +17,13 @@ const std::string sizes = "M: 3, N: 203";
 } // namespace
 
 TEST_CASE("deal_lanes keeps every lane's value, in the graph and in the compiled kernel") {
-    const Sketch sketch =
-        GENERATE(Sketch{"x: bf16[M, N]; z: bf16[M, N]", "y = silu(x) * z", sizes},
-                 Sketch{"x: bf16[M, N]; z: bf16[M, N]",
-                        "y = (where(x < z, (x + z).to(bf16), arange(N).float()) * x).to(bf16)", sizes},
-                 Sketch{"x: bf16[M, N]; z: bf16[M, N]; w: f32[M, N]", "y = (x * w + z).to(bf16)", sizes},
-                 Sketch{"x: bf16[M, N]", "y = x * rsqrt(mean(x * x, dim=-1, keepdim=True))", sizes},
-                 Sketch{"x: bf16[M, N]; z: bf16[M, N]", "y = (x * z).sum(0)", sizes},
-                 Sketch{"x: bf16[M, N]", "y = softmax(x, -1)", sizes});
+    const Sketch sketch = GENERATE(
+        Sketch{"x: bf16[M, N]; z: bf16[M, N]", "y = silu(x) * z", sizes},
+        Sketch{"x: bf16[M, N]; z: bf16[M, N]", "y = (where(x < z, (x + z).to(bf16), -z.float()) * x).to(bf16)", sizes},
+        Sketch{"x: bf16[M, N]; z: bf16[M, N]; w: f32[M, N]", "y = (x * w + z).to(bf16)", sizes},
+        Sketch{"x: bf16[M, N]", "y = x * rsqrt(mean(x * x, dim=-1, keepdim=True))", sizes},
+        Sketch{"x: bf16[M, N]; z: bf16[M, N]", "y = (x * z).sum(0)", sizes},
+        Sketch{"x: bf16[M, N]", "y = softmax(x, -1)", sizes});
     CAPTURE(sketch.compute);
     const Stages stages = wide(sketch);
     CHECK(stages.outcome("deal_lanes").applies);
