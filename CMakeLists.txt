@@ -20,7 +20,8 @@ add_compile_options(-Wall -Wextra $<$<BOOL:${TILEROLL_WERROR}>:-Werror>)
 # Clang 19 finds deprecated calls inside libstdc++ 12.
 add_compile_options($<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>)
 if(TILEROLL_SANITIZE)
-    string(REPLACE -O2 -O1 CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
+    # Optimising instrumented code takes longer than it saves the tests.
+    string(REPLACE -O2 -O0 CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
     add_compile_options(-g1 -fsanitize=${TILEROLL_SANITIZE} -fno-sanitize-recover=all)
     add_link_options(-fsanitize=${TILEROLL_SANITIZE})
 endif()

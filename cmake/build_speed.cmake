@@ -1,7 +1,10 @@
-if(NOT CMAKE_BUILD_TYPE STREQUAL Release)
+if(NOT CMAKE_BUILD_TYPE STREQUAL Release OR TILEROLL_SANITIZE)
     # Every test runs the reference interpreter, whose inner loops are slow unoptimised.
     file(GLOB reference_sources lib/source/reference/*.cpp)
-    set_source_files_properties(${reference_sources} DIRECTORY lib PROPERTIES COMPILE_OPTIONS -O2)
+    set_source_files_properties(${reference_sources} DIRECTORY lib PROPERTIES COMPILE_OPTIONS -O2
+                                SKIP_PRECOMPILE_HEADERS ON)
+endif()
+if(NOT CMAKE_BUILD_TYPE STREQUAL Release)
     return()
 endif()
 
