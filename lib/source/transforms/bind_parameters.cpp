@@ -28,6 +28,14 @@ std::string nameFor(const Expr& e) {
     case Op::Log2Ceil: return nameFor(e.operand(0)) + "_shift";
     case Op::ItemOffset: return nameFor(e.operand(0)) + "_before";
     case Op::ItemSum: return nameFor(e.operand(0)) + "_total";
+    case Op::FloorDiv:
+        if (const auto divisor = e.operand(1).asInteger()) {
+            const std::vector<Expr> terms = termsOf(e.operand(0));
+            const bool roundsUp = terms.back() == Expr(*divisor - 1);
+            return fmt::format("{}_over_{}{}", nameFor(roundsUp ? e.operand(0) - terms.back() : e.operand(0)), *divisor,
+                               roundsUp ? "_up" : "");
+        }
+        break;
     default: break;
     }
     constexpr std::size_t mostNames = 3;

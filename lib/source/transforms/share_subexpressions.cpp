@@ -15,7 +15,26 @@ bool isLeaf(const Expr& e) {
     return e.asVariable() || (e.time() == Time::Generation && (e.op() == Op::Constant || e.op() == Op::Broadcast));
 }
 
-std::string nameFor(const Expr& e) {
+/// What an index or a condition in this slot of an operation is for; empty if that has no name.
+std::string purposeOf(const KernelGraph& graph, const Operation& operation, const Expr& slot) {
+    if (const auto* loop = std::get_if<op::ForLoop>(&operation))
+        return loop->name + (&slot == &loop->begin ? "_begin" : "_end");
+    const op::Place* place = placeOf(operation);
+    if (!place)
+        return {};
+    const char* role = &slot == &place->offset                                  ? "_offset"
+                       : &slot == &place->guard                                 ? "_inside"
+                       : &slot == &place->firstLane || &slot == &place->endLane ? "_lanes"
+                                                                                : nullptr;
+    return role ? graph[place->storage].name + role : "";
+}
+
+std::string nameFor(const Expr& e, const std::string& purpose) {
+    if (!purpose.empty() && (e.type().isIndex ? !purpose.ends_with("_inside") : purpose.ends_with("_inside")))
+        return purpose;
+    const bool converts = e.op() == Op::Cast || (e.op() == Op::Call && e.operands().size() == 1);
+    if (converts && e.operand(0).asVariable() && isFloat(e.type().element))
+        return e.operand(0).asVariable()->name + "_" + std::string(nameOf(e.type().element));
     if (e.op() == Op::Broadcast && e.operand(0).asVariable())
         return e.operand(0).asVariable()->name + "_lanes";
     const bool isIndex =
@@ -43,7 +62,10 @@ public:
 
         for (const OperationId id : graph_.control.body(parent)) {
             scopes_.back().current = id;
-            forEachExpr(graph_.control[id], [&](Expr& e) { e = placed(e, level); });
+            forEachExpr(graph_.control[id], [&](Expr& e) {
+                purpose_ = purposeOf(graph_, graph_.control[id], e);
+                e = placed(e, level);
+            });
             if (!graph_.control.body(id).empty())
                 run(id, inPath || startsPath);
             else if (const Expr result = resultOf(graph_.control[id]))
@@ -96,7 +118,7 @@ private:
         const Expr value = placed(e, level);
         if (isLeaf(value))
             return value;
-        const Expr name = graph_.localFor(nameFor(value), value);
+        const Expr name = graph_.localFor(nameFor(value, purpose_), value);
         graph_.control.insertBefore(scopes_[level].current, {graph_.control.add(op::Assign{name, value})});
         levels_[name] = level;
         return scopes_[level].named[e] = name;
@@ -122,6 +144,7 @@ private:
     KernelGraph& graph_;
     std::vector<Scope> scopes_;
     int floor_ = 0;
+    std::string purpose_;
     std::unordered_map<Expr, int> levels_;
 };
 
@@ -138,6 +161,7 @@ public:
                     count(e);
         for (const OperationId id : body) {
             std::vector<OperationId> names;
+            purpose_.clear();
             auto* conditional = std::get_if<op::Conditional>(&graph_.control[id]);
             const auto opposite = conditional ? opposites_.find(conditional->condition) : opposites_.end();
             if (opposite != opposites_.end()) {
@@ -148,7 +172,10 @@ public:
                 assign->value = shared(value, names).expression;
                 done_[value] = {assign->result};
             } else {
-                forEachExpr(graph_.control[id], [&](Expr& e) { e = shared(e, names).expression; });
+                forEachExpr(graph_.control[id], [&](Expr& e) {
+                    purpose_ = purposeOf(graph_, graph_.control[id], e);
+                    e = shared(e, names).expression;
+                });
             }
             graph_.control.insertBefore(id, names);
             if (!graph_.control.body(id).empty())
@@ -202,7 +229,7 @@ private:
         }
         Shared result{withOperands(e, std::move(operands)), depth + 1};
         if ((uses_[e] > 1 || result.depth > deepestInline) && !isLeaf(result.expression)) {
-            const Expr name = graph_.localFor(nameFor(result.expression), result.expression);
+            const Expr name = graph_.localFor(nameFor(result.expression, purpose_), result.expression);
             names.push_back(graph_.control.add(op::Assign{name, result.expression}));
             result = {name};
         }
@@ -214,6 +241,7 @@ private:
     std::unordered_map<Expr, int> uses_;
     std::unordered_map<Expr, Shared> done_;
     Substitution opposites_;
+    std::string purpose_;
 };
 
 /// Hoisting and sharing can each name the same value.
