@@ -12,8 +12,6 @@ using Kind = op::ForLoop::Kind;
 
 // In a shorter run, the lines at its two ends cost more than streaming saves.
 constexpr int shortestRunBytes = 512;
-// A loop that computes more than this does not wait for its stores.
-constexpr int mostOperations = 8;
 
 /// A serial loop around a vectorised one.
 struct Run {
@@ -42,6 +40,17 @@ bool canMove(const KernelGraph& graph, OperationId vectors, OperationId lanes) {
     });
 }
 
+bool waitsForMemory(const KernelGraph& graph, OperationId lanes) {
+    constexpr int mostOperations = 8;
+    int operations = 0;
+    for (const Expr& e : arithmeticIn(graph, lanes)) {
+        if (e.op() >= Op::Exp && e.op() <= Op::Atan2)
+            return false;
+        operations += !e.operands().empty() && !e.operand(0).type().isIndex;
+    }
+    return operations <= mostOperations;
+}
+
 std::optional<Run> findRun(const KernelGraph& graph, OperationId lanes) {
     const OperationId vectors = *graph.control.parent(lanes);
     const std::vector<OperationId> stores = graph.control.all<op::Store>(lanes);
@@ -57,9 +66,8 @@ std::optional<Run> findRun(const KernelGraph& graph, OperationId lanes) {
         return std::nullopt;
 
     const int boundary = std::min(bytes, cacheLineBytes) / elementBytes;
-    const auto computes = [](const Expr& e) { return !e.asVariable() && !e.operand(0).type().isIndex; };
-    if (isMultipleOf(place.offset - graph.variableOf(lanes), boundary).isTrue() ||
-        std::ranges::count_if(arithmeticIn(graph, lanes), computes) > mostOperations || !canMove(graph, vectors, lanes))
+    if (isMultipleOf(place.offset - graph.variableOf(lanes), boundary).isTrue() || !waitsForMemory(graph, lanes) ||
+        !canMove(graph, vectors, lanes))
         return std::nullopt;
     return Run{vectors, lanes, stores.front(), boundary};
 }
