@@ -27,8 +27,10 @@ const Names representative = {"adamw.yaml", "layouts/to_nhwc.yaml", "reductions/
 const Names dividing = {"language/integers.yaml"};
 /// NVIDIA's sin and cos keep a table on the stack for huge arguments.
 const Names trigonometric = {"language/functions.yaml"};
-/// It stores one value per row.
-const Names withoutWideStores = {"reductions/classifier.yaml"};
+/// It reads every other byte, and down columns.
+const Names withoutWideLoads = {"language/space_to_depth.yaml", "layouts/quantize.yaml"};
+/// One stores a value per row. In the other's two layouts, only four bytes lie together in both.
+const Names withoutWideStores = {"reductions/classifier.yaml", "layouts/quantize.yaml"};
 /// On NVIDIA, only 16-bit floats are multiplied on matrix cores.
 const Names productsOfHalves = {"matmul/experts.yaml", "matmul/linear_gelu.yaml"};
 
@@ -134,7 +136,8 @@ void checkExample(const std::string& example, const Backend& backend) {
             CHECK(resources.scratchBytes == 0);
     }
     const Census census = *censusOf(backend.target(), compiled.recipe.source, compiled.binary);
-    CHECK(census.wideLoads > 0);
+    if (!withoutWideLoads.contains(example))
+        CHECK(census.wideLoads > 0);
     if (!withoutWideStores.contains(example))
         CHECK(census.wideStores > 0);
     // AMD gives the grid in work-items, so each kernel divides once to count its workgroups.
