@@ -21,3 +21,11 @@ TEST_CASE("tile_elements puts several short rows in one tile") {
     const Stages stages({"x: f32[M, N]; b: f32[N]", "y = x + b", "M: 8, N: 8"}, cpu(), {{"tile", "32"}});
     CHECK(workgroupsIn(stages.after("tile_elements").stores("y")) == 2);
 }
+
+TEST_CASE("tile_elements on the CPU vectorises past an axis of three, unless directives name the loops") {
+    const Sketch sketch{"x: f32[N, 3]; b: f32[3]", "y = x + b", "N: 9"};
+    CHECK(Stages(sketch, cpu()).after("tile_elements").iterations.contains("n_in_lane"));
+    Case c = sketch.toCase();
+    c.schedule("loops", "['pragma n_in unroll 2']");
+    CHECK(Stages(c, cpu()).finished().iterations.at("n_in") == 9);
+}

@@ -15,6 +15,7 @@
 #include "transforms/hoist_loads.hpp"
 #include "transforms/loop_over_tile_numbers.hpp"
 #include "transforms/map_to_workitems.hpp"
+#include "transforms/merge_accesses.hpp"
 #include "transforms/merge_axes.hpp"
 #include "transforms/name_loops.hpp"
 #include "transforms/order_loops.hpp"
@@ -80,6 +81,7 @@ std::vector<std::shared_ptr<Transform>> standardTransforms() {
         makeUnroll(),
         makeForwardRegisters(),
         makeTransposeInRegisters(),
+        makeMergeAccesses(),
         makeDealLanes(),
         // Divide the arithmetic between the plan and the kernel.
         makeReplaceDivisions(),

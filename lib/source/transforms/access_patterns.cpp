@@ -1,5 +1,7 @@
 #include "transforms/access_patterns.hpp"
 
+#include "transforms/short_axes.hpp"
+
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -72,7 +74,8 @@ int cpuLanes(const KernelGraph& graph, OperationId loop, int registers) {
     // Where accesses go lane by lane, more lanes are only more code.
     const Expr variable = graph.variableOf(loop);
     for (const AccessPattern& access : accessesIn(graph, loop))
-        if (dependsOn(access.offset, variable) && !access.isContiguousAlong(variable))
+        if (dependsOn(access.offset, variable) && !access.isContiguousAlong(variable) &&
+            !isShortStep(coefficientOf(access.offset, variable)))
             registers = 1;
     return std::min(registers * graph.machine.vectorBytes / widestVaryingBytes(graph, loop), mostLanes);
 }

@@ -41,8 +41,7 @@ private:
 
     void change(KernelGraph& graph, const OperationId& id) const override {
         auto& store = graph.control.get<op::Store>(id);
-        store.streaming = exceedsCache(graph) & isAligned(graph, store.place.storage, store.place.offset,
-                                                          std::min(bytesOf(store), graph.machine.vectorBytes));
+        store.streaming = whereItStreams(graph, store);
     }
 };
 
@@ -56,6 +55,13 @@ bool mayStream(const KernelGraph& graph, StorageId storage, int vectorBytes) {
 
 Expr exceedsCache(const KernelGraph& graph) {
     return lessEqual(graph.machine.cacheBytes, graph.work);
+}
+
+Expr whereItStreams(const KernelGraph& graph, const op::Store& store) {
+    if (!mayStream(graph, store.place.storage, bytesOf(store)))
+        return boolean(false);
+    return exceedsCache(graph) & isAligned(graph, store.place.storage, store.place.offset,
+                                           std::min(bytesOf(store), graph.machine.vectorBytes));
 }
 
 std::unique_ptr<Transform> makeStreamStores() {

@@ -1,6 +1,7 @@
 #include "transforms/tile_elements.hpp"
 
 #include "transforms/access_patterns.hpp"
+#include "transforms/short_axes.hpp"
 
 #include <fmt/format.h>
 
@@ -46,6 +47,15 @@ bool interleaveRows(KernelGraph& graph, std::vector<OperationId>& loops) {
     return true;
 }
 
+/// Moves `loop` inside the others, and takes it off their list.
+void unrollInnermost(KernelGraph& graph, std::vector<OperationId>& loops, OperationId loop) {
+    std::erase(loops, loop);
+    loops.push_back(loop);
+    reorder(graph, loops);
+    setKind(graph, loop, op::ForLoop::Kind::Unrolled);
+    loops.pop_back();
+}
+
 class TileElements : public SiteTransform<std::size_t> {
 public:
     TileElements() : SiteTransform("tile_elements", Need::Required, "paths not yet tiled") {}
@@ -59,6 +69,8 @@ private:
         Path& path = graph.paths[site];
         std::vector<OperationId> loops = sectionLoops(graph, path);
         const bool isFlat = passNests(graph, path).empty();
+        if (const auto axis = isFlat ? findShortAxis(graph, path, loops) : std::nullopt)
+            unrollInnermost(graph, loops, *axis);
         const int lanes = isFlat ? lanesFor(graph, path, loops.back(), 2) : 1;
         const bool interleaved = isFlat && interleaveRows(graph, loops);
         std::int64_t elements = 0;

@@ -1,5 +1,6 @@
 #include "transforms/tile_transpositions.hpp"
 
+#include "transforms/short_axes.hpp"
 #include "transforms/staging_cut.hpp"
 
 #include <fmt/format.h>
@@ -53,6 +54,8 @@ std::optional<Transposition> findTransposition(const KernelGraph& graph, std::si
     if (path.tiled || !path.useStaging || !passNests(graph, path).empty())
         return std::nullopt;
     const std::vector<OperationId> loops = sectionLoops(graph, path);
+    if (findShortAxis(graph, path, loops))
+        return std::nullopt;
     const std::vector<AccessPattern> accesses = accessesIn(graph, path.top);
     const auto contiguousAxis = [&](const AccessPattern& access) {
         const auto loop =
