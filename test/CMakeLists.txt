@@ -8,10 +8,13 @@ target_compile_definitions(test_support PUBLIC TILEROLL_SOURCE_DIR="${PROJECT_SO
 # Tests spend their time in the library and in generated kernels: optimising them only slows the build.
 target_compile_options(test_support PUBLIC -O0)
 
-# One program per folder that holds *_test.cpp files.
+# One program per folder that holds *_test.cpp files. Some of those run the client.
 file(GLOB folders RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS *)
 foreach(folder IN LISTS folders)
     file(GLOB tests CONFIGURE_DEPENDS ${folder}/*_test.cpp)
+    if(NOT TARGET tileroll)
+        list(FILTER tests EXCLUDE REGEX "/(client/[^/]*|backends/vendor_libraries_test.cpp)$")
+    endif()
     if(tests)
         add_executable(test_${folder} ${tests})
         target_link_libraries(test_${folder} PRIVATE test_support)

@@ -23,6 +23,8 @@ if(TILEROLL_DLPACK_HEADER)
     set_property(SOURCE backends/declarations_test.cpp PROPERTY COMPILE_DEFINITIONS
                  DLPACK_HEADER="${TILEROLL_DLPACK_HEADER}")
 endif()
-add_dependencies(test_backends tileroll)
-set_property(SOURCE backends/vendor_libraries_test.cpp PROPERTY COMPILE_DEFINITIONS
-             TILEROLL_CLIENT="$<TARGET_FILE:tileroll>" ENVIRONMENT_LIBRARIES="${environment}/lib")
+if(TARGET tileroll)
+    add_dependencies(test_backends tileroll)
+    set_property(SOURCE backends/vendor_libraries_test.cpp PROPERTY COMPILE_DEFINITIONS
+                 TILEROLL_CLIENT="$<TARGET_FILE:tileroll>" ENVIRONMENT_LIBRARIES="${environment}/lib")
+endif()
