@@ -1,15 +1,12 @@
 #include "limits.hpp"
 #include "trial.hpp"
-
-#include <tileroll/error.hpp>
+#include "tuning/stopwatch.hpp"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <chrono>
 #include <cmath>
-#include <cstdlib>
-#include <ctime>
 
 namespace tileroll::client {
 namespace {
@@ -17,21 +14,12 @@ namespace {
 /// Something to time, and the seconds that it took in each round.
 class Contender {
 public:
-    Contender(Limit limit, const Backend& backend)
-        : name(std::move(limit.name)), enqueue_(std::move(limit.enqueue)), backend_(&backend) {
-        constexpr double roundSeconds = 2e-3;
-        enqueue_();
-        repeats_ = static_cast<int>(std::clamp(roundSeconds / backend.time(enqueue_), 1.0, 1000.0));
-    }
+    Contender(Limit limit, Stopwatch& stopwatch)
+        : name(std::move(limit.name)), time_(stopwatch.timerFor(std::move(limit.enqueue))) {}
 
-    /// The first call is not timed: it brings back into the caches what the other contenders pushed out.
     void runRound() {
-        enqueue_();
-        const double total = backend_->time([&] {
-            for (int i = 0; i < repeats_; ++i)
-                enqueue_();
-        });
-        seconds_.insert(std::ranges::upper_bound(seconds_, total / repeats_), total / repeats_);
+        const double seconds = time_();
+        seconds_.insert(std::ranges::upper_bound(seconds_, seconds), seconds);
     }
 
     double median() const { return quantile(0.5); }
@@ -45,22 +33,13 @@ private:
         return seconds_[std::lround(share * static_cast<double>(seconds_.size() - 1))];
     }
 
-    std::function<void()> enqueue_;
-    const Backend* backend_;
-    int repeats_ = 1;
+    std::function<double()> time_;
     std::vector<double> seconds_;
 };
 
-double threadSeconds() {
-    timespec time{};
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-    return static_cast<double>(time.tv_sec) + static_cast<double>(time.tv_nsec) / 1e9;
-}
-
-/// Taking turns spreads the machine's moods evenly. Returns the share of the time for which this thread ran.
-double alternate(std::vector<Contender>& contenders, double seconds) {
+/// Taking turns spreads the machine's moods evenly.
+void alternate(std::vector<Contender>& contenders, double seconds) {
     constexpr int leastRounds = 5;
-    const double ranBefore = threadSeconds();
     const auto start = std::chrono::steady_clock::now();
     const auto elapsed = [&] {
         return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
@@ -68,7 +47,6 @@ double alternate(std::vector<Contender>& contenders, double seconds) {
     for (int round = 0; round < leastRounds || elapsed() < seconds; ++round)
         for (Contender& contender : contenders)
             contender.runRound();
-    return (threadSeconds() - ranBefore) / elapsed();
 }
 
 std::string lineFor(const Contender& contender, std::int64_t bytes, std::int64_t operations) {
@@ -92,12 +70,7 @@ class Bench : public Command {
     }
 
     void run(Report& report) override {
-        if (!std::isfinite(seconds_) || seconds_ < 0)
-            throw Error("--seconds takes a time that is not negative");
-        if (job_.targetToRun().kind == Target::Kind::Emulate)
-            throw Error("the time that `emulate` takes says nothing of a GPU's: use --target cpu, amd or nvidia");
-        // Unless they are bound, OpenMP's threads can share a core and wait milliseconds for each other.
-        setenv("OMP_PROC_BIND", "true", 0);
+        prepareToTime(job_.targetToRun(), seconds_);
         report.forEachFile(files_, [&](const std::string& file, Report& one) { measure(Job(file, job_), one); });
     }
 
@@ -113,12 +86,14 @@ class Bench : public Command {
         const std::int64_t threads = job.compileOptions({}).schedule->workgroups;
         const bool hasPeak = demand.operations > 0 && backend.target().kind == Target::Kind::Cpu;
 
-        std::vector<Contender> contenders{{{"kernel", [&] { trial.plan.launch(); }}, backend}};
+        Stopwatch stopwatch(backend);
+        std::vector<Contender> contenders{{{"kernel", [&] { trial.plan.launch(); }}, stopwatch}};
         for (const Limit& copy : copiesOf(demand.bytes, backend, threads))
-            contenders.emplace_back(copy, backend);
+            contenders.emplace_back(copy, stopwatch);
         if (hasPeak)
-            contenders.emplace_back(multiplyAdds(demand.operations, backend, threads), backend);
-        if (alternate(contenders, seconds_) < 0.8 && backend.target().kind == Target::Kind::Cpu)
+            contenders.emplace_back(multiplyAdds(demand.operations, backend, threads), stopwatch);
+        alternate(contenders, seconds_);
+        if (stopwatch.wasBusy())
             Report::warn({"the CPU was busy with other work, so these times say little"});
 
         const Contender& kernel = contenders.front();

@@ -2,8 +2,6 @@
 #include "io/file.hpp"
 #include "page.hpp"
 
-#include <tileroll/error.hpp>
-
 namespace tileroll::client {
 namespace {
 
@@ -19,8 +17,7 @@ class Explain : public Command {
     }
 
     void run(Report& report) override {
-        if (std::error_code absent; std::filesystem::equivalent(file_, page_, absent))
-            throw Error("--html would replace the description with its page: name another file");
+        requireSpared(file_, "--html", page_);
         const Job job(file_, job_);
         const CompileOptions options = job.compileOptions(job_.targetToGenerate());
         const Explanation explanation = explain(job.ir(), options, allPaths_ ? Coverage::Complete : Coverage::Dense);

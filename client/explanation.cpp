@@ -140,7 +140,7 @@ Explanation explain(const ir::Program& program, const CompileOptions& options, C
         for (std::size_t i = 0; i < fitted.graphs.size(); ++i)
             launches.push_back(LaunchExplainer(fitted.graphs[i], directed[i], result.text).run());
         result.json.add("name", program.name)
-            .add("target", kindOf(options.target))
+            .add("target", nameOf(options.target.kind))
             .add("arch", options.target.architecture)
             .add("loop_nests", nests)
             .add("launches", launches)

@@ -1,3 +1,4 @@
+#include "graphviz.hpp"
 #include "io/file.hpp"
 #include "job.hpp"
 #include "steps.hpp"
@@ -24,6 +25,7 @@ class Graph : public Command {
     void run(Report& report) override {
         if (all_ && !after_.empty())
             throw Error("give --after for one transform or --all for every one, not both");
+        requireSpared(file_, "--output", output_);
         const Job job(file_, job_);
         const std::vector<Step> steps = trace(job.ir(), job.compileOptions(job_.targetToGenerate()));
         if (all_) {

@@ -16,15 +16,15 @@ class Info : public Command {
                                           Target::named("amd", "gfx90a"), Target::named("nvidia", "sm_90")};
         Json all;
         for (const Target& target : targets) {
-            report.print(kindOf(target) + "\n");
+            report.print(nameOf(target.kind) + "\n");
             Json facts;
             for (const auto& [label, value] : backendFor(target)->describe()) {
                 report.print(fmt::format("  {:<14} {}\n", label, value));
                 facts.add(label, value);
             }
-            all.add(kindOf(target), facts);
+            all.add(nameOf(target.kind), facts);
         }
-        const std::string automatic = kindOf(Target::named("auto"));
+        const std::string automatic = nameOf(Target::named("auto").kind);
         const std::string cache = Cache::ofUser().describe();
         report.print(fmt::format("{:<16} {}\n{:<16} {}\n", "auto", automatic, "cache", cache));
         report.json.add("targets", all).add("auto", automatic).add("cache", cache);

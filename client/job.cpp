@@ -9,6 +9,8 @@
 #include <fmt/format.h>
 
 #include <cctype>
+#include <cmath>
+#include <cstdlib>
 
 namespace tileroll::client {
 namespace {
@@ -43,14 +45,10 @@ Target JobOptions::targetToRun() const {
 }
 
 Target JobOptions::targetToGenerate() const {
-    const bool isOpen = target.empty() || target == "auto";
-    if (isOpen && !architecture.empty())
-        return Target::named(architecture.starts_with("sm") ? "nvidia" : "amd", architecture);
-    Target chosen = Target::named(isOpen ? "auto" : target, architecture);
+    Target chosen = targetToRun();
     if (target.empty() && chosen.kind == Target::Kind::Cpu)
         chosen.kind = Target::Kind::Amd;
-    const bool isGpu = chosen.kind == Target::Kind::Amd || chosen.kind == Target::Kind::Nvidia;
-    if (isGpu && chosen.architecture.empty() && Target::named("auto").kind != chosen.kind)
+    if (runsOnGpu(chosen) && chosen.architecture.empty() && Target::named("auto").kind != chosen.kind)
         chosen.architecture = chosen.kind == Target::Kind::Amd ? "gfx90a" : "sm_90";
     return backendFor(chosen)->target();
 }
@@ -90,17 +88,22 @@ std::string Job::fileStem() const {
     return stem.empty() || stem[0] == '.' || stem[0] == '-' ? "kernel" + stem : stem;
 }
 
-std::string kindOf(const Target& target) {
-    switch (target.kind) {
-    case Target::Kind::Cpu: return "cpu";
-    case Target::Kind::Emulate: return "emulate";
-    case Target::Kind::Amd: return "amd";
-    default: return "nvidia";
-    }
+std::string describe(const Target& target) {
+    return nameOf(target.kind) + (target.architecture.empty() ? "" : " (" + target.architecture + ")");
 }
 
-std::string describe(const Target& target) {
-    return kindOf(target) + (target.architecture.empty() ? "" : " (" + target.architecture + ")");
+void requireSpared(const std::string& description, std::string_view option, const std::string& output) {
+    if (std::error_code absent; std::filesystem::equivalent(description, output, absent))
+        throw Error(fmt::format("{} would replace the description: name another file", option));
+}
+
+void prepareToTime(const Target& target, double seconds) {
+    if (!std::isfinite(seconds) || seconds < 0)
+        throw Error("--seconds takes a time that is not negative");
+    if (target.kind == Target::Kind::Emulate)
+        throw Error("the time that `emulate` takes says nothing of a GPU's: use --target cpu, amd or nvidia");
+    // Unless they are bound, OpenMP's threads can share a core and wait milliseconds for each other.
+    setenv("OMP_PROC_BIND", "true", 0);
 }
 
 } // namespace tileroll::client

@@ -4,6 +4,7 @@
 #include "command.hpp"
 #include "data_files.hpp"
 #include "description/description.hpp"
+#include "runtime/targets.hpp"
 
 #include <tileroll/kernel.hpp>
 
@@ -52,9 +53,13 @@ private:
     Sample settings_;
 };
 
-/// "cpu", "emulate", "amd" or "nvidia".
-std::string kindOf(const Target& target);
 /// "cpu", "emulate (gfx90a)".
 std::string describe(const Target& target);
+
+/// Throws Error if the file that `option` names is the description itself.
+void requireSpared(const std::string& description, std::string_view option, const std::string& output);
+
+/// Checks the options of a command that measures time. Call it before any kernel runs.
+void prepareToTime(const Target& target, double seconds);
 
 } // namespace tileroll::client

@@ -1,8 +1,9 @@
 #include "page.hpp"
 
 #include "graph/dot.hpp"
+#include "graphviz.hpp"
 #include "lowering/recipe.hpp"
-#include "steps.hpp"
+#include "lowering/trace.hpp"
 #include "tile_map.hpp"
 
 #include <tileroll/error.hpp>

@@ -51,6 +51,7 @@ class Run : public Command {
     }
 
     void runFile(const std::string& file, Report& report) const {
+        requireSpared(file, "--output", output_);
         const Job job(file, job_);
         Trial trial(job, job_.targetToRun(), check_);
         trial.summarise(report);

@@ -21,7 +21,7 @@ void Trial::summarise(Report& report) const {
                              counted(plan.launches(), "launch"), counted(plan.tiles(), "tile"),
                              counted(plan.workgroups(), "workgroup")));
     report.json.add("name", kernel.program().name())
-        .add("target", kindOf(target))
+        .add("target", nameOf(target.kind))
         .add("arch", target.architecture)
         .add("launches", plan.launches())
         .add("tiles", plan.tiles())

@@ -2,8 +2,6 @@
 #include "job.hpp"
 #include "tuning/tuner.hpp"
 
-#include <tileroll/error.hpp>
-
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -65,15 +63,9 @@ class Tune : public Command {
     }
 
     void run(Report& report) override {
-        if (!std::isfinite(seconds_) || seconds_ < 0)
-            throw Error("--seconds takes a time that is not negative");
-        if (std::error_code absent; std::filesystem::equivalent(file_, output_, absent))
-            throw Error("--output would replace the description with its schedule alone: name another file");
+        requireSpared(file_, "--output", output_);
         const Target target = job_.targetToRun();
-        if (target.kind == Target::Kind::Emulate)
-            throw Error("the time that `emulate` takes says nothing of a GPU's: use --target cpu, amd or nvidia");
-        // Unless they are bound, OpenMP's threads can share a core and wait milliseconds for each other.
-        setenv("OMP_PROC_BIND", "true", 0);
+        prepareToTime(target, seconds_);
         const Job job(file_, job_);
         const CompileOptions compile = job.compileOptions(target);
         const SearchResult result = search(job, compile);
@@ -88,7 +80,7 @@ class Tune : public Command {
             Report::warn({"the CPU was busy with other work, so this schedule may not suit an idle one"});
         report.print(block);
         report.json.add("name", job.program().name())
-            .add("target", kindOf(target))
+            .add("target", nameOf(target.kind))
             .add("schedule", toYaml(result.best))
             .add("seconds", result.bestSeconds)
             .add("default_seconds", result.defaultSeconds)

@@ -1,6 +1,7 @@
 #include "function.hpp"
 
 #include "runtime/backend.hpp"
+#include "runtime/targets.hpp"
 
 #include <tileroll/error.hpp>
 
@@ -88,10 +89,8 @@ Function::Function(Program program, const std::string& target, const std::string
 Place Function::placeOf(const Call& call) const {
     Device device = call.device.value_or(Device{});
     // Planning names any tensor that is elsewhere.
-    if (target_ && target_->kind == Target::Kind::Amd)
-        device.kind = Device::Kind::Amd;
-    else if (target_ && target_->kind == Target::Kind::Nvidia)
-        device.kind = Device::Kind::Nvidia;
+    if (target_ && runsOnGpu(*target_))
+        device.kind = deviceOf(*target_).kind;
     else if (target_)
         device = {};
     return {call.tensorClass ? call.tensorClass->library : libraries().attr("default_library")(), device};

@@ -95,6 +95,8 @@ TEST_CASE_METHOD(Client, "bad input exits with 2, and says what would be right")
     CHECK_THAT(refusal(2, "run scale.yaml --schedule workgrups=2"), Contains("'workgroups'"));
     CHECK_THAT(refusal(2, "run scale.yaml --set n=99999999999999"), Contains("memory"));
     CHECK_THAT(refusal(2, "graph scale.yaml --after nothing"), Contains("lower"));
+    for (const std::string command : {"run", "graph"})
+        CHECK_THAT(refusal(2, command + " scale.yaml -o ./scale.yaml"), Contains("replace the description"));
     CHECK(ask("run absent.yaml --json").json().contains("error"));
 }
 

@@ -1,13 +1,12 @@
 #include "support/run_graph.hpp"
 
 #include "binding/binding.hpp"
-#include "reference/numbers.hpp"
 #include "support/check.hpp"
+#include "support/graph_memory.hpp"
 #include "support/graph_values.hpp"
 #include "transforms/block.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cstring>
 
 namespace tileroll::test {
@@ -15,47 +14,13 @@ namespace {
 
 /// By work-item.
 using Mask = std::vector<char>;
-/// By buffer or storage, then item or work-item, then offset.
-using Cells = std::map<std::array<std::int64_t, 3>, Number>;
-
-/// As a float, a NaN.
-constexpr Number poison{-0x0123456789};
-
-template <class Stored>
-Number transfer(char* address, const Number* written) {
-    Stored stored{};
-    constexpr bool isReal = std::is_floating_point_v<Stored>;
-    if (written) {
-        stored = isReal ? Stored(written->real()) : Stored(written->integer());
-        std::memcpy(address, &stored, sizeof stored);
-    }
-    std::memcpy(&stored, address, sizeof stored);
-    return isReal ? Number::ofReal(double(stored)) : Number{std::int64_t(stored)};
-}
-
-Number transfer(const TensorView& tensor, std::int64_t offset, const Number* written) {
-    check(!isRowMajor(tensor) || (offset >= 0 && offset < elementCount(tensor)), "an access is inside its tensor");
-    char* const address = elementAt(tensor, offset);
-    switch (tensor.type) {
-    case DataType::F32: return transfer<float>(address, written);
-    case DataType::F64: return transfer<double>(address, written);
-    case DataType::BF16:
-        if (written)
-            reference::storeReal(tensor.type, address, written->real());
-        return Number::ofReal(reference::loadReal(tensor.type, address));
-    case DataType::I32: return transfer<std::int32_t>(address, written);
-    case DataType::I64: return transfer<std::int64_t>(address, written);
-    default: check(tensor.type == DataType::U8 || tensor.type == DataType::Bool, "the interpreter has the type");
-    }
-    return transfer<std::uint8_t>(address, written);
-}
 
 class GraphRunner {
 public:
     GraphRunner(const KernelGraph& graph, Binding& binding, const Arguments& arguments, std::int64_t workgroups,
-                Cells& temporaries, Record& record)
-        : graph_(graph), arguments_(arguments), items_(binding.items()), workgroups_(workgroups),
-          size_(graph.workgroupSize), temporaries_(temporaries), record_(record), walker_(graph.coordinates),
+                GraphMemory::Cells& temporaries, Record& record)
+        : graph_(graph), items_(binding.items()), workgroups_(workgroups), size_(graph.workgroupSize),
+          memory_(graph, arguments, temporaries), record_(record), walker_(graph.coordinates),
           values_(graph, binding, workgroups, record) {}
 
     void run() {
@@ -230,12 +195,7 @@ private:
             values_.define(assign.result, value(assign.value));
     }
 
-    void perform(const op::Declare& declare, OperationId /*id*/, const Mask& /*mask*/) {
-        if (graph_[declare.storage].kind == Storage::Kind::Shared && declare.base)
-            sharedBases_[declare.storage] = *declare.base.asInteger();
-        const auto key = std::int64_t(declare.storage);
-        private_.erase(private_.lower_bound({key, 0, 0}), private_.lower_bound({key + 1, 0, 0}));
-    }
+    void perform(const op::Declare& declare, OperationId /*id*/, const Mask& /*mask*/) { memory_.declare(declare); }
 
     void perform(const op::Shuffle& shuffle, OperationId /*id*/, const Mask& /*mask*/) {
         const Spread given = value(shuffle.value);
@@ -293,10 +253,11 @@ private:
                                        end - first, workgroup_, w, !guard.isTrue() || bool(place.endLane), streams});
             for (int lane = first; lane < end && kind != Touch::Prefetch; ++lane) {
                 const std::int64_t offset = offsets.at(w).bits + lane;
-                const Number held = result.numbers[w * lanes + lane] = cell(place.storage, w, offset);
+                const Number held = result.numbers[w * lanes + lane] =
+                    memory_.cell(place.storage, values_.item, w, offset);
                 const Number written = kind == Touch::Store ? stored.at(w, lane) : Number{held.bits + 1};
                 if (kind != Touch::Load)
-                    cell(place.storage, w, offset, &written);
+                    memory_.cell(place.storage, values_.item, w, offset, &written);
             }
         }
         // It is quicker to compute with a value that all share.
@@ -305,39 +266,16 @@ private:
         return result;
     }
 
-    Number cell(StorageId id, int workitem, std::int64_t offset, const Number* written = nullptr) {
-        const auto in = [&](Cells& cells, std::array<std::int64_t, 3> key, Number initial) {
-            Number& held = cells.try_emplace(key, initial).first->second;
-            return written ? held = *written : held;
-        };
-        const Storage& storage = graph_[id];
-        if (storage.kind != Storage::Kind::Global) {
-            check(offset >= 0 && offset < storage.size, "an access is inside " + storage.name);
-            if (sharedBases_.contains(id))
-                return in(private_, {-1, 0, sharedBases_.at(id) + offset * sizeOf(storage.type)}, poison);
-            return in(private_, {int(id), storage.kind == Storage::Kind::Register ? workitem : 0, offset}, poison);
-        }
-        const Buffer& buffer = graph_.buffers[storage.buffer];
-        const std::size_t item = buffer.perItem ? values_.item : 0;
-        if (!buffer.isTemporary())
-            return transfer(arguments_.tensors.at(buffer.name).at(item), offset, written);
-        return in(temporaries_, {storage.buffer, std::int64_t(item), offset},
-                  buffer.role == Buffer::Role::ZeroedTemporary ? Number() : poison);
-    }
-
     const KernelGraph& graph_;
-    const Arguments& arguments_;
     std::size_t items_;
     std::int64_t workgroups_;
     int size_;
-    Cells& temporaries_;
+    GraphMemory memory_;
     Record& record_;
     IndexWalker walker_;
     GraphValues values_;
     std::int64_t workgroup_ = 0;
-    Cells private_;
     std::map<OperationId, Expr> guards_;
-    std::map<StorageId, std::int64_t> sharedBases_;
     std::map<OperationId, std::vector<OperationId>> bodies_;
 };
 
@@ -353,7 +291,7 @@ std::vector<Touch> Record::all(Touch::Kind kind, std::string_view storage) const
 Record runGraphs(const std::vector<KernelGraph>& graphs, Binding& binding, const Arguments& arguments,
                  std::int64_t workgroups) {
     Record record;
-    Cells temporaries;
+    GraphMemory::Cells temporaries;
     for (const KernelGraph& graph : graphs)
         GraphRunner(graph, binding, arguments, workgroups, temporaries, record).run();
     return record;

@@ -1,7 +1,7 @@
 // Runs a KernelGraph at any stage, with no compiler, and records what it does.
 //
 // Whatever dangles is a loop. Workgroups run one after another, and their work-items in lock step, so it cannot find a
-// missing barrier: the emulator does that. It has no floats narrower than f32 and no matrix instructions, and it runs a
+// missing barrier: the emulator does that. It has no f16, no 8-bit floats and no matrix instructions, and it runs a
 // vectorised loop a lane at a time.
 #pragma once
 

@@ -8,15 +8,6 @@ namespace tileroll::test {
 namespace {
 
 template <class Number>
-Tensor filled(DataType type, Shape shape, const std::vector<Number>& values, void (*store)(DataType, void*, Number)) {
-    Tensor tensor = Tensor::allocate(type, std::move(shape));
-    check(elementCount(tensor) == std::ssize(values), "a test gives a value for each element");
-    for (std::int64_t i = 0; const Number value : values)
-        store(type, elementAt(tensor, i++), value);
-    return tensor;
-}
-
-template <class Number>
 std::vector<Number> elementsOf(const TensorView& tensor, Number (*load)(DataType, const void*)) {
     std::vector<Number> values(elementCount(tensor));
     Odometer at(tensor);
@@ -30,11 +21,11 @@ std::vector<Number> elementsOf(const TensorView& tensor, Number (*load)(DataType
 } // namespace
 
 Tensor tensorOf(DataType type, Shape shape, const Values& values) {
-    return filled(type, std::move(shape), values, reference::storeReal);
-}
-
-Tensor tensorOfIntegers(DataType type, Shape shape, const Integers& values) {
-    return filled(type, std::move(shape), values, reference::storeInteger);
+    Tensor tensor = Tensor::allocate(type, std::move(shape));
+    check(elementCount(tensor) == std::ssize(values), "a test gives a value for each element");
+    for (std::int64_t i = 0; const double value : values)
+        reference::storeReal(type, elementAt(tensor, i++), value);
+    return tensor;
 }
 
 Tensor randomTensor(DataType type, Shape shape, std::uint64_t seed) {

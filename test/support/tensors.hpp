@@ -10,7 +10,6 @@ using Integers = std::vector<std::int64_t>;
 
 /// The values are in row-major order, and are cast to the type.
 Tensor tensorOf(DataType type, Shape shape, const Values& values);
-Tensor tensorOfIntegers(DataType type, Shape shape, const Integers& values);
 Tensor randomTensor(DataType type, Shape shape, std::uint64_t seed = 0);
 /// Other strides over the same memory, starting `offset` elements in.
 Tensor viewOf(Tensor tensor, Shape shape, Shape strides, std::int64_t offset = 0);

@@ -172,4 +172,12 @@ TEST_CASE("directives can be given from C++") {
     c.check(cpu());
     c.options.transforms = {{"resolve_indices", directive::unroll("i_in")}};
     CHECK_THROWS_WITH(c.kernel(cpu()), Catch::Contains("run it after name_loops"));
+    c.options.transforms = {{std::string(directivesFollow), directive::split("i_in", 4)},
+                            {"split", directive::split("i_in_outr", 2)}};
+    CHECK_THROWS_WITH(c.kernel(cpu()), Catch::StartsWith("cannot 'split i_in_outr 2': there is no loop named"));
+}
+
+TEST_CASE("a directive can be skipped") {
+    const Stages stages(row, cpu(), {{"vector", "1"}, {"loops", "[split i_in 4]"}, {"skip", "[directive_1_split]"}});
+    CHECK(stages.finished().iterations["i_in_outer"] == 0);
 }

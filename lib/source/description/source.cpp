@@ -1,7 +1,8 @@
 #include "description/source.hpp"
 
+#include "support/utf8.hpp"
+
 #include <algorithm>
-#include <bit>
 #include <fmt/format.h>
 
 namespace tileroll::language {
@@ -12,31 +13,12 @@ constexpr std::size_t shownBytes = 100;
 /// Beyond this a column is counted in bytes, which takes no time.
 constexpr std::size_t longLine = 1000;
 
-bool continuesCharacter(char c) {
-    return (static_cast<unsigned char>(c) & 0xc0) == 0x80;
-}
-
 bool isControl(char c) {
     return static_cast<unsigned char>(c) < ' ' || c == 0x7f;
 }
 
 bool isSpace(char c) {
     return c == ' ' || c == '\t' || c == '\n';
-}
-
-/// The length of the UTF-8 character with which `text` begins, or 0 if it is malformed.
-std::size_t characterLength(std::string_view text) {
-    const auto lead = static_cast<unsigned char>(text.front());
-    if (lead < 0x80)
-        return 1;
-    const auto length = static_cast<std::size_t>(std::countl_one(lead));
-    if (lead < 0xc2 || lead > 0xf4 || length > text.size() ||
-        !std::ranges::all_of(text.substr(1, length - 1), continuesCharacter))
-        return 0;
-    const auto second = static_cast<unsigned char>(text[1]);
-    const bool isOverlong = (lead == 0xe0 && second < 0xa0) || (lead == 0xf0 && second < 0x90);
-    const bool isUnassignable = (lead == 0xed && second >= 0xa0) || (lead == 0xf4 && second >= 0x90);
-    return isOverlong || isUnassignable ? 0 : length;
 }
 
 /// Valid UTF-8 with no control characters, whatever `text` holds.

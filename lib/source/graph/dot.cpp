@@ -1,6 +1,7 @@
 #include "graph/dot.hpp"
 
 #include "graph/labels.hpp"
+#include "support/utf8.hpp"
 
 #include <fmt/format.h>
 
@@ -205,21 +206,6 @@ private:
     std::string text_;
     std::string mapping_;
 };
-
-/// The bytes of the UTF-8 character that `text` starts with; 0 if it is malformed.
-std::size_t characterLength(std::string_view text) {
-    const auto lead = static_cast<unsigned char>(text.front());
-    const std::size_t length = lead < 0x80   ? 1
-                               : lead < 0xC2 ? 0
-                               : lead < 0xE0 ? 2
-                               : lead < 0xF0 ? 3
-                               : lead < 0xF5 ? 4
-                                             : 0;
-    for (std::size_t i = 1; i < length; ++i)
-        if (i >= text.size() || (static_cast<unsigned char>(text[i]) & 0xC0) != 0x80)
-            return 0;
-    return length;
-}
 
 } // namespace
 

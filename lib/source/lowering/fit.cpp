@@ -1,7 +1,6 @@
 #include "lowering/fit.hpp"
 
 #include "transforms/check_budget.hpp"
-#include "transforms/directives/directive.hpp"
 
 #include <tileroll/error.hpp>
 
@@ -22,31 +21,11 @@ struct Candidate {
     Estimate estimate{};
 };
 
-CompileOptions withDirectives(CompileOptions options, const Schedule& schedule) {
-    std::string after(directivesFollow);
-    for (std::size_t i = 0; i < schedule.loops.size(); ++i) {
-        std::shared_ptr<Directive> directive = parseDirective(schedule.loops[i]);
-        directive->setNumber(int(i) + 1);
-        options.transforms.emplace_back(std::exchange(after, directive->name()), directive);
-    }
-    return options;
-}
-
-/// A directive need not find its loops in every launch, but must in one.
-void requireApplied(const CompileOptions& options, const std::string& name, const std::vector<KernelGraph>& graphs,
-                    const std::vector<Outcome>& outcomes) {
-    for (const auto& [after, transform] : options.transforms)
-        if (const auto* directive = dynamic_cast<const Directive*>(transform.get());
-            directive && directive->name() == name && std::ranges::none_of(outcomes, &Outcome::applies))
-            directive->refuseAsUnknown(graphs);
-}
-
 Candidate lowerAt(const ir::Program& program, const CompileOptions& options, Coverage coverage, int shrink,
                   const Observer& observer) {
     Candidate candidate;
     const auto watch = [&](const std::string& name, const std::vector<KernelGraph>& graphs,
                            const std::vector<Outcome>& outcomes) {
-        requireApplied(options, name, graphs, outcomes);
         for (std::size_t i = 0; i < outcomes.size(); ++i) {
             if (!outcomes[i].isWarning)
                 continue;
@@ -80,13 +59,12 @@ std::string choicesOf(const KernelGraph& graph) {
 Fitted lowerToFit(const ir::Program& program, const CompileOptions& options, Coverage coverage, int shrink,
                   const Observer& observer) {
     const Schedule& schedule = options.schedule ? *options.schedule : program.schedule;
-    const CompileOptions directed = withDirectives(options, schedule);
     // Smaller tiles have other loops than those that the directives name.
     const bool isExplicit = !schedule.tile.empty() || !schedule.loops.empty();
     const int lastStep = schedule.loops.empty() ? maxShrink : 0;
     std::vector<Rejected> rejected;
     for (int step = 0;;) {
-        Candidate candidate = lowerAt(program, directed, coverage, step, observer);
+        Candidate candidate = lowerAt(program, options, coverage, step, observer);
         if (candidate.offender) {
             const KernelGraph& graph = candidate.fitted.graphs[*candidate.offender];
             const std::string& excess = candidate.estimate.excess;

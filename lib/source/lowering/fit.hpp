@@ -18,9 +18,9 @@ struct Fitted {
     std::vector<std::string> warnings{};
 };
 
-/// Lowers with the schedule's loop directives, and with ever smaller tiles until the kernels fit their budget; then
-/// with `shrink` steps more. Throws Error if none fits. A schedule with `tile` or `loops` is the only candidate. The
-/// observer sees each candidate from "lower" on, and last the one that is kept.
+/// Lowers with ever smaller tiles until the kernels fit their budget; then with `shrink` steps more. Throws Error if
+/// none fits. A schedule with `tile` or `loops` is the only candidate. The observer sees each candidate from "lower"
+/// on, and last the one that is kept.
 Fitted lowerToFit(const ir::Program& program, const CompileOptions& options, Coverage coverage, int shrink = 0,
                   const Observer& observer = {});
 

@@ -2,12 +2,14 @@
 
 #include "lowering/build_graph.hpp"
 #include "support/nearest_name.hpp"
+#include "transforms/directives/directive.hpp"
 
 #include <tileroll/error.hpp>
 
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
 namespace tileroll {
 namespace {
@@ -25,6 +27,12 @@ std::vector<std::shared_ptr<Transform>> transformsFor(const Schedule& schedule, 
     };
     for (const auto& [after, transform] : options.transforms)
         transforms.insert(named(after) + 1, transform);
+    std::string last(directivesFollow);
+    for (std::size_t i = 0; i < schedule.loops.size(); ++i) {
+        const std::shared_ptr<Directive> directive = parseDirective(schedule.loops[i]);
+        directive->setNumber(int(i) + 1);
+        transforms.insert(named(std::exchange(last, directive->name())) + 1, directive);
+    }
     for (const std::string& name : schedule.skip)
         if (!(*named(name))->isOptimising())
             throw Error(fmt::format("`skip` names '{}', which every kernel needs", name));
@@ -58,6 +66,14 @@ std::vector<Outcome> applyToAll(Transform& transform, std::vector<KernelGraph>& 
     return outcomes;
 }
 
+/// A directive need not find its loops in every launch, but must in one.
+void requireApplied(const Transform& transform, const std::vector<KernelGraph>& graphs,
+                    const std::vector<Outcome>& outcomes) {
+    const auto* directive = dynamic_cast<const Directive*>(&transform);
+    if (directive && std::ranges::none_of(outcomes, &Outcome::applies))
+        directive->refuseAsUnknown(graphs);
+}
+
 } // namespace
 
 std::vector<KernelGraph> lower(const ir::Program& program, const CompileOptions& options, Coverage coverage, int shrink,
@@ -71,6 +87,8 @@ std::vector<KernelGraph> lower(const ir::Program& program, const CompileOptions&
         observer("lower", graphs, {});
     for (const auto& transform : transforms) {
         const std::vector<Outcome> outcomes = applyToAll(*transform, graphs);
+        if (std::ranges::count(schedule.skip, transform->name()) == 0)
+            requireApplied(*transform, graphs, outcomes);
         if (observer)
             observer(transform->name(), graphs, outcomes);
     }

@@ -1,4 +1,5 @@
 #include "runtime/plan.hpp"
+#include "runtime/targets.hpp"
 #include "support/deep_stack.hpp"
 
 #include <algorithm>
@@ -16,14 +17,6 @@ std::shared_ptr<const Signature> signatureOf(const Program& program) {
     const auto owner = std::make_shared<Owner>(Owner{program});
     onDeepStack([&] { owner->signature.emplace(owner->program.ir()); });
     return {owner, &*owner->signature};
-}
-
-Device deviceOf(const Target& target) {
-    switch (target.kind) {
-    case Target::Kind::Amd: return {Device::Kind::Amd, target.device};
-    case Target::Kind::Nvidia: return {Device::Kind::Nvidia, target.device};
-    default: return {};
-    }
 }
 
 } // namespace

@@ -1,5 +1,6 @@
 #include "runtime/plan.hpp"
 
+#include "runtime/targets.hpp"
 #include "support/check.hpp"
 #include "support/nearest_name.hpp"
 
@@ -126,8 +127,7 @@ private:
     void evaluate() {
         auto* const memory = static_cast<std::byte*>(plan_.memory.get());
         const std::size_t tableBytes = layoutResult(PlanFormulas::TableBytes);
-        const Target::Kind kind = backend_.target().kind;
-        std::vector<std::byte> staging(kind == Target::Kind::Amd || kind == Target::Kind::Nvidia ? tableBytes : 0);
+        std::vector<std::byte> staging(runsOnGpu(backend_.target()) ? tableBytes : 0);
         std::byte* const tables = staging.empty() ? memory : staging.data();
         const auto sink = [&](std::size_t result, std::size_t first, std::span<const Number> values) {
             if (result < formulas_.tables.size()) {

@@ -1,123 +1,12 @@
 #include "transforms/access_patterns.hpp"
 
-#include "transforms/short_axes.hpp"
-
-#include <fmt/format.h>
-
 #include <algorithm>
-#include <bit>
 #include <limits>
-#include <numeric>
-#include <unordered_set>
 
 namespace tileroll {
 namespace {
 
-constexpr int gpuAccessBytes = 16;
-
-/// The widest type among the values that change with `loop`'s variable.
-int widestVaryingBytes(const KernelGraph& graph, OperationId loop) {
-    IndexWalker walker(graph.coordinates);
-    std::unordered_map<Expr, bool> varies{{graph.variableOf(loop), true}};
-    int widest = 1;
-    const std::function<bool(const Expr&)> visit = [&](const Expr& e) {
-        if (const auto known = varies.find(e); known != varies.end())
-            return known->second;
-        bool result = false;
-        for (const Expr& operand : e.operands())
-            result = visit(operand) || result;
-        if (result && !e.type().isIndex)
-            widest = std::max(widest, sizeOf(e.type().element == DataType::Bool ? DataType::I32 : e.type().element));
-        return varies[e] = result;
-    };
-    for (const OperationId id : graph.control.descendants(loop)) {
-        if (const auto* load = graph.control.find<op::Load>(id)) {
-            const auto address = graph.mapper.find(id, Mapper::Role::Address);
-            if ((varies[load->result] = address && visit(walker.index(*address))))
-                widest = std::max(widest, sizeOf(load->result.type().element));
-        } else if (const auto* store = graph.control.find<op::Store>(id)) {
-            visit(walker.resolve(store->value));
-            widest = std::max(widest, sizeOf(store->value.type().element));
-        } else if (const auto* reduce = graph.control.find<op::Reduce>(id)) {
-            varies[reduce->result] = visit(walker.resolve(reduce->value));
-            widest = std::max(widest, sizeOf(reduce->result.type().element));
-        }
-    }
-    return widest;
-}
-
-int gpuLanes(const KernelGraph& graph, OperationId loop) {
-    int narrowest = gpuAccessBytes;
-    int widest = 1;
-    for (const AccessPattern& access : accessesIn(graph, loop)) {
-        if (access.isContiguousAlong(graph.variableOf(loop))) {
-            narrowest = std::min(narrowest, access.elementBytes);
-            widest = std::max(widest, access.elementBytes);
-        }
-    }
-    // Past two accesses per vector, neighbouring work-items no longer share cache lines.
-    return std::min(gpuAccessBytes / narrowest, 2 * gpuAccessBytes / widest);
-}
-
-/// Whether the loop mostly waits for the chain of dependent steps in one `exp`.
-bool isOneLongChain(const KernelGraph& graph, OperationId loop) {
-    constexpr std::size_t fewOperations = 16;
-    const std::vector<Expr> nodes = arithmeticIn(graph, loop);
-    return nodes.size() <= fewOperations && std::ranges::count(nodes, Op::Exp, &Expr::op) == 1 &&
-           !graph.control.get<op::ForLoop>(loop).reduces;
-}
-
-int cpuLanes(const KernelGraph& graph, OperationId loop, int registers) {
-    constexpr int mostLanes = 64;
-    if (registers == 2 && isOneLongChain(graph, loop))
-        registers = 4;
-    // Where accesses go lane by lane, more lanes are only more code.
-    const Expr variable = graph.variableOf(loop);
-    for (const AccessPattern& access : accessesIn(graph, loop))
-        if (dependsOn(access.offset, variable) && !access.isContiguousAlong(variable) &&
-            !isShortStep(coefficientOf(access.offset, variable)))
-            registers = 1;
-    return std::min(registers * graph.machine.vectorBytes / widestVaryingBytes(graph, loop), mostLanes);
-}
-
-} // namespace
-
-std::vector<Expr> arithmeticIn(const KernelGraph& graph, OperationId within) {
-    std::vector<Expr> nodes;
-    std::unordered_set<Expr> seen;
-    for (const OperationId id : graph.control.descendants(within))
-        for (const Expr& e : expressionsOf(graph.control[id]))
-            walk(e, [&](const Expr& node) {
-                const bool isNew = node.time() == Time::Kernel && seen.insert(node).second;
-                if (isNew)
-                    nodes.push_back(node);
-                return isNew;
-            });
-    return nodes;
-}
-
-std::vector<AccessPattern> accessesIn(const KernelGraph& graph, OperationId within) {
-    IndexWalker walker(graph.coordinates);
-    std::vector<AccessPattern> accesses;
-    for (const OperationId id : graph.control.descendants(within)) {
-        const op::Place* place = placeOf(graph.control[id]);
-        if (!place || graph[place->storage].kind != Storage::Kind::Global)
-            continue;
-        accesses.push_back(
-            {id, graph.control.find<op::Store>(id) != nullptr, sizeOf(graph[place->storage].type),
-             place->offset ? place->offset : walker.index(*graph.mapper.find(id, Mapper::Role::Address))});
-    }
-    return accesses;
-}
-
-std::vector<std::vector<OperationId>> passNests(const KernelGraph& graph, const Path& path) {
-    std::vector<std::vector<OperationId>> nests;
-    for (const OperationId id : graph.control.body(sectionLoops(graph, path).back()))
-        if (graph.control.find<op::ForLoop>(id))
-            nests.push_back(nestFrom(graph, id));
-    return nests;
-}
-
+/// The value of an index if every size were moderate, every stride row-major and every other variable 0.
 std::int64_t typicalValue(const Expr& index) {
     constexpr int typicalSize = 24;
     Rewriter typical([](const Expr& e, Rewriter&) -> Expr {
@@ -133,6 +22,22 @@ std::int64_t typicalValue(const Expr& index) {
         return v->origin == Origin::Dimension || v->origin == Origin::Local ? 0 : typicalSize;
     });
     return typical(index).asInteger().value_or(0);
+}
+
+} // namespace
+
+std::vector<AccessPattern> accessesIn(const KernelGraph& graph, OperationId within) {
+    IndexWalker walker(graph.coordinates);
+    std::vector<AccessPattern> accesses;
+    for (const OperationId id : graph.control.descendants(within)) {
+        const op::Place* place = placeOf(graph.control[id]);
+        if (!place || graph[place->storage].kind != Storage::Kind::Global)
+            continue;
+        accesses.push_back(
+            {id, graph.control.find<op::Store>(id) != nullptr, sizeOf(graph[place->storage].type),
+             place->offset ? place->offset : walker.index(*graph.mapper.find(id, Mapper::Role::Address))});
+    }
+    return accesses;
 }
 
 double typicalStride(const AccessPattern& access, const Expr& variable) {
@@ -160,69 +65,6 @@ std::optional<AccessPattern> heaviest(const KernelGraph& graph, const std::vecto
     return found;
 }
 
-int lanesFor(const KernelGraph& graph, const Path& path, OperationId loop, int registers) {
-    if (!path.useVectors || graph.skips("vectorise"))
-        return 1;
-    int lanes = graph.machine.isGpu() ? gpuLanes(graph, loop) : cpuLanes(graph, loop, registers);
-    if (graph.schedule.vector)
-        lanes = std::min(lanes, graph.schedule.vector);
-    if (graph.shrink > 1)
-        lanes = std::max(lanes >> (graph.shrink - 1), 1);
-    if (const auto extent = graph.extentOf(loop).asInteger(); extent && *extent < lanes)
-        lanes = int(std::bit_ceil(std::uint64_t(std::max<std::int64_t>(*extent, 1))));
-    return lanes;
-}
-
-OperationId splitOffLanes(KernelGraph& graph, Path& path, OperationId loop, int lanes, bool exact) {
-    const Expr extent = graph.extentOf(loop);
-    if (exact && extent.asInteger())
-        lanes = int(std::gcd<std::int64_t>(lanes, *extent.asInteger()));
-    if (lanes == 1)
-        return loop;
-    if (exact)
-        path.assume(equal(mod(extent, lanes), 0));
-    path.notes.push_back(fmt::format("vectors of {} along {}", lanes, graph.control.get<op::ForLoop>(loop).name));
-    const SplitLoops loops = split(graph, loop, lanes, exact, {"_vector", "_lane"});
-    setKind(graph, loops.inner, op::ForLoop::Kind::Vectorised);
-    graph.coordinates.setKind(graph.dimensionOf(loops.inner), Dimension::Kind::Lane);
-    return loops.outer;
-}
-
-int iterationsInFlight(const KernelGraph& graph, OperationId loop, int lanes) {
-    // A reduction has no stores to keep memory busy while its loads wait.
-    const int bytesInFlight = isLoopOfKind(graph, loop, op::ForLoop::Kind::Parallel) ? 48 : 96;
-    constexpr std::size_t operationsPerWorkitem = 2048;
-    int loaded = 0;
-    for (const AccessPattern& access : accessesIn(graph, loop))
-        loaded += access.isStore ? 0 : access.elementBytes * lanes;
-    const auto affordable = int(operationsPerWorkitem / ((arithmeticIn(graph, loop).size() + 1) * lanes));
-    const int iterations = std::clamp(std::min(bytesInFlight / std::max(loaded, 1), affordable), 1, 4);
-    return std::max(int(std::bit_floor(unsigned(iterations))) >> graph.shrink, 1);
-}
-
-std::int64_t scheduledTile(const KernelGraph& graph, std::int64_t otherwise) {
-    constexpr std::int64_t largest = std::int64_t{1} << 24;
-    std::int64_t elements = graph.schedule.tile.empty() ? otherwise : 1;
-    for (const std::int64_t size : graph.schedule.tile)
-        elements = std::min(elements * size, largest);
-    return elements;
-}
-
-std::vector<OperationId> blockForCache(KernelGraph& graph, Path& path, std::vector<OperationId> loops,
-                                       std::int64_t elements, std::size_t rowLoops) {
-    std::vector<OperationId> row(loops.end() - std::ptrdiff_t(rowLoops), loops.end());
-    loops.resize(loops.size() - rowLoops);
-    Expr rowLength = 1;
-    for (const OperationId loop : row)
-        rowLength = rowLength * atLargestSizes(graph.extentOf(loop));
-    if (!loops.empty())
-        loops = {splitIntoTiles(graph, path, fuse(graph, loops), max(floorDiv(elements, max(rowLength, 1)), 1))};
-    if (!lessEqual(atLargestSizes(graph.extentOf(row.back())), elements).isTrue())
-        row.back() = splitIntoTiles(graph, path, row.back(), elements);
-    loops.insert(loops.end(), row.begin(), row.end());
-    return loops;
-}
-
 Expr isMultipleOf(const Expr& offset, int lanes) {
     // Each product of kernel-time values can be anything, so its coefficient must do the work.
     std::map<Expr, Expr> coefficients;
@@ -246,36 +88,6 @@ Expr isAligned(const KernelGraph& graph, StorageId storage, const Expr& offset, 
     if (where.kind != Storage::Kind::Global || graph.buffers[where.buffer].isTemporary())
         return inside;
     return inside & equal(mod(addressOf(graph.buffers[where.buffer], where.buffer), bytes), 0);
-}
-
-std::vector<std::size_t> pathsWhere(const KernelGraph& graph, const std::function<bool(const Path&)>& accept) {
-    std::vector<std::size_t> found;
-    for (std::size_t i = 0; i < graph.paths.size(); ++i)
-        if (accept(graph.paths[i]))
-            found.push_back(i);
-    return found;
-}
-
-std::vector<OperationId> loopsOfKind(const KernelGraph& graph, op::ForLoop::Kind kind) {
-    std::vector<OperationId> loops = graph.control.descendants();
-    std::erase_if(loops, [&](OperationId id) { return !isLoopOfKind(graph, id, kind); });
-    return loops;
-}
-
-Path* pathOf(KernelGraph& graph, OperationId operation) {
-    for (const OperationId above : graph.control.ancestors(operation))
-        if (const auto path = std::ranges::find(graph.paths, above, &Path::root); path != graph.paths.end())
-            return &*path;
-    return nullptr;
-}
-
-bool synchronises(const KernelGraph& graph, OperationId within) {
-    return std::ranges::any_of(graph.control.descendants(within), [&](OperationId id) {
-        bool callsWave = false;
-        for (const Expr& e : expressionsOf(graph.control[id]))
-            callsWave = callsWave || (e.op() == Op::Call && !e.type().isIndex);
-        return callsWave || graph.control.find<op::Barrier>(id) || graph.control.find<op::Shuffle>(id);
-    });
 }
 
 } // namespace tileroll

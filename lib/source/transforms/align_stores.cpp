@@ -1,6 +1,7 @@
 #include "transforms/align_stores.hpp"
 
 #include "transforms/access_patterns.hpp"
+#include "transforms/queries.hpp"
 #include "transforms/stream_stores.hpp"
 
 #include <algorithm>

@@ -1,6 +1,6 @@
 #include "transforms/map_to_workitems.hpp"
 
-#include "transforms/access_patterns.hpp"
+#include "transforms/queries.hpp"
 
 #include <algorithm>
 

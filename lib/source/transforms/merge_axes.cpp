@@ -1,6 +1,7 @@
 #include "transforms/merge_axes.hpp"
 
 #include "transforms/access_patterns.hpp"
+#include "transforms/queries.hpp"
 
 #include <algorithm>
 #include <unordered_set>
@@ -55,12 +56,8 @@ public:
 private:
     std::vector<Nest> find(const KernelGraph& graph) const override {
         std::vector<Nest> found;
-        for (const Path& path : graph.paths) {
-            std::vector<Nest> nests = passNests(graph, path);
-            nests.push_back(sectionLoops(graph, path));
-            for (const Nest& nest : nests)
-                std::ranges::move(runsToMerge(graph, nest), std::back_inserter(found));
-        }
+        for (const Nest& nest : allNests(graph))
+            std::ranges::move(runsToMerge(graph, nest), std::back_inserter(found));
         return found;
     }
 

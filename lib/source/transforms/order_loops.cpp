@@ -1,6 +1,7 @@
 #include "transforms/order_loops.hpp"
 
 #include "transforms/access_patterns.hpp"
+#include "transforms/queries.hpp"
 
 #include <algorithm>
 
@@ -31,13 +32,9 @@ public:
 private:
     std::vector<Nest> find(const KernelGraph& graph) const override {
         std::vector<Nest> found;
-        for (const Path& path : graph.paths) {
-            std::vector<Nest> nests = passNests(graph, path);
-            nests.push_back(sectionLoops(graph, path));
-            for (const Nest& nest : nests)
-                if (Nest better = nest.size() > 1 ? ordered(graph, nest) : nest; better != nest)
-                    found.push_back(std::move(better));
-        }
+        for (const Nest& nest : allNests(graph))
+            if (Nest better = nest.size() > 1 ? ordered(graph, nest) : nest; better != nest)
+                found.push_back(std::move(better));
         return found;
     }
 

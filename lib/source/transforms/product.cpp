@@ -1,6 +1,7 @@
 #include "transforms/product.hpp"
 
 #include "transforms/access_patterns.hpp"
+#include "transforms/queries.hpp"
 
 #include <algorithm>
 #include <unordered_set>

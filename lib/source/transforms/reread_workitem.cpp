@@ -1,6 +1,6 @@
 #include "transforms/reread_workitem.hpp"
 
-#include "transforms/access_patterns.hpp"
+#include "transforms/queries.hpp"
 
 namespace tileroll {
 namespace {

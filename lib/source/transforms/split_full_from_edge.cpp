@@ -1,6 +1,6 @@
 #include "transforms/split_full_from_edge.hpp"
 
-#include "transforms/access_patterns.hpp"
+#include "transforms/queries.hpp"
 #include "transforms/scopes.hpp"
 
 #include <algorithm>

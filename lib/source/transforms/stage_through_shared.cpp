@@ -1,7 +1,9 @@
 #include "transforms/stage_through_shared.hpp"
 
+#include "transforms/queries.hpp"
 #include "transforms/staging_cut.hpp"
 #include "transforms/stream_stores.hpp"
+#include "transforms/tile_sizes.hpp"
 
 #include <algorithm>
 #include <unordered_set>

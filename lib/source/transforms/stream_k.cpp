@@ -1,7 +1,7 @@
 #include "transforms/stream_k.hpp"
 
-#include "transforms/access_patterns.hpp"
 #include "transforms/product.hpp"
+#include "transforms/queries.hpp"
 #include "transforms/tile_numbering.hpp"
 
 #include <algorithm>

@@ -1,7 +1,9 @@
 #include "transforms/tile_elements.hpp"
 
 #include "transforms/access_patterns.hpp"
+#include "transforms/queries.hpp"
 #include "transforms/short_axes.hpp"
+#include "transforms/tile_sizes.hpp"
 
 #include <fmt/format.h>
 

@@ -1,7 +1,7 @@
 #include "transforms/tile_products.hpp"
 
-#include "transforms/access_patterns.hpp"
 #include "transforms/product_tiles.hpp"
+#include "transforms/queries.hpp"
 
 #include <bit>
 

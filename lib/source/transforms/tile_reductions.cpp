@@ -2,6 +2,8 @@
 
 #include "transforms/access_patterns.hpp"
 #include "transforms/partial_results.hpp"
+#include "transforms/queries.hpp"
+#include "transforms/tile_sizes.hpp"
 
 #include <algorithm>
 

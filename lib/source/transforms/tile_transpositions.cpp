@@ -1,7 +1,9 @@
 #include "transforms/tile_transpositions.hpp"
 
+#include "transforms/queries.hpp"
 #include "transforms/short_axes.hpp"
 #include "transforms/staging_cut.hpp"
+#include "transforms/tile_sizes.hpp"
 
 #include <fmt/format.h>
 

@@ -1,6 +1,6 @@
 #include "transforms/trim_loops.hpp"
 
-#include "transforms/access_patterns.hpp"
+#include "transforms/queries.hpp"
 #include "transforms/scopes.hpp"
 
 #include <algorithm>

@@ -1,6 +1,6 @@
 #include "transforms/unroll.hpp"
 
-#include "transforms/access_patterns.hpp"
+#include "transforms/queries.hpp"
 
 #include <algorithm>
 #include <unordered_set>

@@ -3,6 +3,7 @@
 #include "support/check.hpp"
 #include "transforms/access_patterns.hpp"
 #include "transforms/lanes.hpp"
+#include "transforms/queries.hpp"
 
 #include <algorithm>
 #include <set>

@@ -2,15 +2,14 @@
 
 #include "lowering/recipe.hpp"
 #include "reference/reference.hpp"
-#include "support/deep_stack.hpp"
 #include "tuning/agreement.hpp"
+#include "tuning/stopwatch.hpp"
 #include "workload/workload.hpp"
 
 #include <tileroll/error.hpp>
 
 #include <algorithm>
 #include <chrono>
-#include <ctime>
 #include <set>
 
 namespace tileroll {
@@ -19,18 +18,6 @@ namespace {
 double steadySeconds() {
     return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
 }
-
-double threadSeconds() {
-    timespec time{};
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-    return static_cast<double>(time.tv_sec) + static_cast<double>(time.tv_nsec) / 1e9;
-}
-
-/// The seconds that all measurements took, and those of them for which this thread had a core.
-struct TimeTaken {
-    double elapsed = 0;
-    double running = 0;
-};
 
 /// Of the outputs' bytes, which a Workload keeps dense.
 std::size_t digestOf(const ir::Program& program, const Arguments& results) {
@@ -48,25 +35,6 @@ bool outputsAgree(const ir::Program& program, const Arguments& results, const Ar
         const std::string& name = program.buffers[output.buffer].name;
         return std::ranges::equal(results.tensors.at(name), trusted.tensors.at(name), agreeButForRounding);
     });
-}
-
-/// Each measurement repeats the launch for a few milliseconds, after one that fills the caches.
-std::function<double()> stopwatchFor(Plan plan, const Backend& backend, TimeTaken& taken) {
-    constexpr double leastSeconds = 3e-3;
-    plan.launch();
-    const int repeats = static_cast<int>(std::clamp(leastSeconds / backend.time([&] { plan.launch(); }), 1.0, 1000.0));
-    return [plan, &backend, &taken, repeats]() mutable {
-        const auto launchAll = [&] {
-            for (int launch = 0; launch < repeats; ++launch)
-                plan.launch();
-        };
-        plan.launch();
-        const double runningBefore = threadSeconds();
-        const double seconds = backend.time(launchAll);
-        taken.running += threadSeconds() - runningBefore;
-        taken.elapsed += seconds;
-        return seconds / repeats;
-    };
 }
 
 /// Turns schedules into checked plans, all on the same tensors.
@@ -90,26 +58,27 @@ public:
         }
     }
 
-    bool wasBusy() const { return compile_.target.kind == Target::Kind::Cpu && taken_.running < 0.8 * taken_.elapsed; }
+    bool wasBusy() const { return stopwatch_ && stopwatch_->wasBusy(); }
 
 private:
     std::variant<Runnable, Rejection> build(const Schedule& schedule) {
         compile_.schedule = schedule;
         // Generating refuses what is over the estimate of registers or shared memory, before any compiler starts.
-        std::string source;
-        onDeepStack([&] { source = generate(program_.ir(), compile_, Coverage::Dense).source; });
+        const std::string source = generate(program_.ir(), compile_, Coverage::Dense).source;
         if (!seen_.emplace(std::hash<std::string>()(source), schedule.workgroups).second)
             return Rejection{Rejection::Kind::Pruned, "the same kernel as an earlier schedule"};
 
         const Kernel kernel(program_, compile_);
         if (const std::vector<std::string> faults = faultsOf(kernel); !faults.empty())
             return Rejection{Rejection::Kind::Faulty, "a wrong result: " + faults.front()};
-        if (!timed_)
+        if (!timed_) {
             timed_.emplace(kernel, snapshotOf(program_.ir(), inputs_));
-        const Plan plan = kernel.plan(timed_->arguments());
+            stopwatch_.emplace(timed_->backend());
+        }
+        Plan plan = kernel.plan(timed_->arguments());
         if (options_.timer)
             return Runnable{[timer = options_.timer, schedule] { return timer(schedule); }, plan.workgroups()};
-        return Runnable{stopwatchFor(plan, timed_->backend(), taken_), plan.workgroups()};
+        return Runnable{stopwatch_->timerFor([plan]() mutable { plan.launch(); }), plan.workgroups()};
     }
 
     /// Most schedules give the default's very bits, or nearly. The slow reference judges the others.
@@ -134,7 +103,7 @@ private:
     const TuningOptions& options_;
     std::optional<Workload> timed_;
     std::optional<HostArguments> defaultResults_;
-    TimeTaken taken_;
+    std::optional<Stopwatch> stopwatch_;
     std::set<std::pair<std::size_t, std::int64_t>> seen_;
     std::set<std::size_t> rightDigests_;
 };

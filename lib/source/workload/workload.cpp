@@ -1,6 +1,7 @@
 #include "workload/workload.hpp"
 
 #include "program/program.hpp"
+#include "runtime/targets.hpp"
 
 #include <cstring>
 
@@ -41,12 +42,6 @@ Arguments labelled(Arguments arguments, Device device) {
         for (TensorView& tensor : tensors)
             tensor.device = device;
     return arguments;
-}
-
-Device deviceOf(const Target& target) {
-    if (target.kind == Target::Kind::Amd || target.kind == Target::Kind::Nvidia)
-        return {target.kind == Target::Kind::Amd ? Device::Kind::Amd : Device::Kind::Nvidia, target.device};
-    return {};
 }
 
 } // namespace

@@ -2,9 +2,9 @@
 
 #include "graph/labels.hpp"
 #include "support/nearest_name.hpp"
-#include "transforms/access_patterns.hpp"
 #include "transforms/name_loops.hpp"
 #include "transforms/product.hpp"
+#include "transforms/queries.hpp"
 #include "transforms/scopes.hpp"
 
 #include <tileroll/error.hpp>

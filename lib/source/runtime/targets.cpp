@@ -1,7 +1,8 @@
-// Choosing a target, and its backend.
-#include "runtime/backend.hpp"
+// The table of targets, and choosing one.
+#include "runtime/targets.hpp"
 
 #include "runtime/amd/hip_runtime.hpp"
+#include "runtime/backend.hpp"
 #include "runtime/nvidia/cuda_driver.hpp"
 #include "support/nearest_name.hpp"
 
@@ -15,19 +16,39 @@ namespace {
 
 using Kind = Target::Kind;
 
+struct Row {
+    Kind kind;
+    std::string_view name;
+    Device::Kind device;
+    std::shared_ptr<Backend> (*makeBackend)(const Target&);
+};
+
+constexpr Row targets[] = {
+    {Kind::Cpu, "cpu", Device::Kind::Host, makeCpuBackend},
+    {Kind::Emulate, "emulate", Device::Kind::Host,
+     [](const Target& target) { return makeEmulateBackend({Kind::Emulate, machineFor(target).architecture}); }},
+    {Kind::Amd, "amd", Device::Kind::Amd, makeAmdBackend},
+    {Kind::Nvidia, "nvidia", Device::Kind::Nvidia, makeNvidiaBackend},
+};
+
+const Row& rowOf(Kind kind) {
+    for (const Row& row : targets)
+        if (row.kind == kind)
+            return row;
+    throw Error("unknown kind of target");
+}
+
 Kind kindNamed(std::string_view name, std::string_view architecture) {
     if (name == "auto") {
         if (!architecture.empty())
             return architecture.starts_with("sm") ? Kind::Nvidia : Kind::Amd;
         return hasAmdGpu() ? Kind::Amd : hasNvidiaGpu() ? Kind::Nvidia : Kind::Cpu;
     }
-    const std::pair<std::string, Kind> kinds[] = {
-        {"cpu", Kind::Cpu}, {"emulate", Kind::Emulate}, {"amd", Kind::Amd}, {"nvidia", Kind::Nvidia}};
     std::vector<std::string> known = {"auto"};
-    for (const auto& [spelling, kind] : kinds) {
-        if (name == spelling)
-            return kind;
-        known.push_back(spelling);
+    for (const Row& row : targets) {
+        if (name == row.name)
+            return row.kind;
+        known.emplace_back(row.name);
     }
     throw Error(fmt::format("unknown target '{}'{}", name, suggestion(name, known)));
 }
@@ -45,6 +66,15 @@ Target Target::named(std::string_view name, std::string_view architecture) {
     return target;
 }
 
+std::string nameOf(Target::Kind kind) {
+    return std::string(rowOf(kind).name);
+}
+
+Device deviceOf(const Target& target) {
+    const Device::Kind kind = rowOf(target.kind).device;
+    return {kind, kind == Device::Kind::Host ? 0 : target.device};
+}
+
 std::string foundOrWhyNot(const std::function<std::string()>& find) {
     try {
         return find();
@@ -55,13 +85,7 @@ std::string foundOrWhyNot(const std::function<std::string()>& find) {
 
 std::shared_ptr<Backend> backendFor(const Target& target) {
     checkArchitecture(target);
-    switch (target.kind) {
-    case Kind::Cpu: return makeCpuBackend(target);
-    case Kind::Emulate: return makeEmulateBackend({Kind::Emulate, machineFor(target).architecture});
-    case Kind::Amd: return makeAmdBackend(target);
-    case Kind::Nvidia: return makeNvidiaBackend(target);
-    }
-    throw Error("unknown kind of target");
+    return rowOf(target.kind).makeBackend(target);
 }
 
 } // namespace tileroll

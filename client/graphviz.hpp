@@ -1,0 +1,10 @@
+#pragma once
+
+#include <string>
+
+namespace tileroll::client {
+
+/// Drawn by Graphviz. Throws EnvironmentError if it is missing or fails.
+std::string svgOf(const std::string& dot);
+
+} // namespace tileroll::client
