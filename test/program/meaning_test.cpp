@@ -85,6 +85,7 @@ TEST_CASE("result types and shapes are PyTorch's") {
         {"i.masked_fill(b, 1.5)", "i32[n]"},
         {"i < a", "bool[n]"},
         {"s8.sum()", "i64[]"},
+        {"s8.sum(dtype=i32)", "i32[]"},
         {"h.mean()", "f16[]"},
         {"e.sum()", "f32[]"},
         {"m.argmax(1, True)", "i64[M, 1]"},

@@ -59,6 +59,13 @@ ir::Tensor plain(const Call& call, const ir::Tensor& x, const ir::Axes& axes) {
     return reduce(call.builder, x, axes);
 }
 
+/// A sum of integers is i64, unless `dtype` says otherwise.
+ir::Tensor total(const Call& call, const ir::Tensor& x, const ir::Axes& axes) {
+    const ir::Tensor sum = ir::sum(call.builder, x, axes);
+    const auto type = call.type("dtype");
+    return type && !isFloat(type->type) ? ir::castTo(call.builder, sum, *type) : sum;
+}
+
 template <ReduceKind kind>
 ir::Tensor extreme(const Call& call, const ir::Tensor& x, const ir::Axes& axes) {
     return ir::extreme(call.builder, x, axes, kind);
@@ -104,7 +111,7 @@ Functions reductionFunctions() {
     const std::string usual = "input, dim|axis?, keepdim|keepdims?";
     const std::string spread = "input, dim|axis?, unbiased?, keepdim|keepdims?; correction?";
     return {
-        reducing("sum", usual + "; dtype?", plain<ir::sum>),
+        reducing("sum", usual + "; dtype?", total),
         reducing("mean", usual + "; dtype?", plain<ir::mean>),
         reducing("logsumexp", usual, plain<ir::logSumExp>),
         reducing("amax", usual, extreme<Max>),
