@@ -31,6 +31,8 @@ const Names trigonometric = {"language/functions.yaml"};
 const Names withoutWideLoads = {"language/space_to_depth.yaml", "layouts/quantize.yaml"};
 /// One stores a value per row. In the other's two layouts, only four bytes lie together in both.
 const Names withoutWideStores = {"reductions/classifier.yaml", "layouts/quantize.yaml"};
+/// MFMA leaves a lane four columns of the result, which in f16 are 8 bytes.
+const Names withoutWideStoresOnAmd = {"matmul/linear_gelu.yaml"};
 /// On NVIDIA, only 16-bit floats are multiplied on matrix cores.
 const Names productsOfHalves = {"matmul/experts.yaml", "matmul/linear_gelu.yaml"};
 
@@ -138,7 +140,7 @@ void checkExample(const std::string& example, const Backend& backend) {
     const Census census = *censusOf(backend.target(), compiled.recipe.source, compiled.binary);
     if (!withoutWideLoads.contains(example))
         CHECK(census.wideLoads > 0);
-    if (!withoutWideStores.contains(example))
+    if (!withoutWideStores.contains(example) && !(isAmd && withoutWideStoresOnAmd.contains(example)))
         CHECK(census.wideStores > 0);
     // AMD gives the grid in work-items, so each kernel divides once to count its workgroups.
     if (!dividing.contains(example))
