@@ -93,7 +93,7 @@ TEST_CASE_METHOD(Planning, "parameters are laid out as a C struct, and tables ta
                          {"scaled", scaled},
                          {"first", apply(Op::ItemOffset, {tiles}), Parameter::Kind::PerItem},
                          {"sizes", cast(DataType::I32, n), Parameter::Kind::PerItem},
-                         {"items", itemCount(), Parameter::Kind::InMemory},
+                         {"items", itemCount()},
                          {"few", less(itemCount(), 3)}},
                         apply(Op::ItemSum, {tiles}),
                         256}};
@@ -113,7 +113,7 @@ TEST_CASE_METHOD(Planning, "parameters are laid out as a C struct, and tables ta
     CHECK(backend->grids[1].at<float>(4) == 3 * 951);
     CHECK(Integers(grid.at<std::int64_t*>(8), grid.at<std::int64_t*>(8) + 4) == Integers{0, 3, 3, 4});
     CHECK(grid.at<std::int32_t*>(16)[3] == 700);
-    CHECK(*grid.at<std::int64_t*>(24) == 4);
+    CHECK(grid.at<std::int64_t>(24) == 4);
     CHECK_FALSE(grid.at<bool>(32));
 
     CHECK_THROWS_WITH(planned.set("gian", 1.0), Contains("did you mean 'gain'"));

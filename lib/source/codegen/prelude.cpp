@@ -97,14 +97,17 @@ const std::map<std::string_view, std::vector<Piece>>& piecesByFile() {
     return files;
 }
 
+std::vector<std::string_view> gpuFiles(std::string_view compiler, std::string_view instructions) {
+    return {compiler,         "gpu/compiler",      "common/types",  "gpu/vector", "gpu/maths",
+            "common/library", "common/arithmetic", "common/casts",  instructions, "gpu/memory",
+            "gpu/partial",    "gpu/pairs",         "common/indices"};
+}
+
 std::vector<std::string_view> nvidiaFiles(std::string_view architecture) {
     int capability = 0;
     architecture.remove_prefix(architecture.find('_') + 1);
     std::from_chars(architecture.data(), architecture.data() + architecture.size(), capability);
-    std::vector<std::string_view> files{"nvidia/compiler",     "gpu/compiler",   "common/types",      "gpu/vector",
-                                        "gpu/maths",           "common/library", "common/arithmetic", "common/casts",
-                                        "nvidia/instructions", "gpu/memory",     "gpu/partial",       "gpu/pairs",
-                                        "common/indices"};
+    std::vector<std::string_view> files = gpuFiles("nvidia/compiler", "nvidia/instructions");
     if (capability >= 80)
         files.emplace_back("nvidia/sm_80");
     if (capability >= 89)
@@ -113,10 +116,7 @@ std::vector<std::string_view> nvidiaFiles(std::string_view architecture) {
 }
 
 std::vector<std::string_view> amdFiles(std::string_view architecture) {
-    std::vector<std::string_view> files{"amd/compiler",     "gpu/compiler",   "common/types",      "gpu/vector",
-                                        "gpu/maths",        "common/library", "common/arithmetic", "common/casts",
-                                        "amd/instructions", "gpu/memory",     "gpu/partial",       "gpu/pairs",
-                                        "common/indices"};
+    std::vector<std::string_view> files = gpuFiles("amd/compiler", "amd/instructions");
     if (architecture.starts_with("gfx942"))
         files.emplace_back("amd/gfx942");
     return files;

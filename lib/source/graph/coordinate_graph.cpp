@@ -110,13 +110,6 @@ std::optional<EdgeId> CoordinateGraph::incoming(DimensionId id) const {
     return edges.empty() ? std::nullopt : std::optional(EdgeId{edges.front()});
 }
 
-std::vector<EdgeId> CoordinateGraph::outgoing(DimensionId id) const {
-    std::vector<EdgeId> edges;
-    for (const int vertex : digraph_.successors(int(id)))
-        edges.push_back(EdgeId{vertex});
-    return edges;
-}
-
 std::vector<DimensionId> CoordinateGraph::dimensions() const {
     return idsOf<DimensionId, Dimension>(nodes_);
 }

@@ -17,10 +17,6 @@ std::size_t roundedUp(std::size_t value, std::size_t multiple) {
     return (value + multiple - 1) / multiple * multiple;
 }
 
-bool isItemTable(const Parameter& parameter) {
-    return parameter.kind == Parameter::Kind::PerItem;
-}
-
 Expr bytesOf(const Buffer& buffer) {
     Expr bytes = sizeOf(buffer.types.at(0));
     for (const Axis& axis : buffer.shape)
@@ -77,12 +73,12 @@ PlanFormulas::PlanFormulas(const Recipe& recipe, bool withPieces) {
     // Launches that take the same table share it.
     std::vector<const Parameter*> distinct;
     const auto tableOf = [&](const Parameter& parameter) {
-        const auto same = [&](const Parameter* p) { return p->value == parameter.value && p->kind == parameter.kind; };
+        const auto same = [&](const Parameter* p) { return p->value == parameter.value; };
         return static_cast<std::size_t>(std::find_if(distinct.begin(), distinct.end(), same) - distinct.begin());
     };
     for (const LaunchRecipe& launch : recipe.launches)
         for (const Parameter& parameter : launch.parameters)
-            if (parameter.kind != Parameter::Kind::Value && tableOf(parameter) == distinct.size())
+            if (parameter.kind == Parameter::Kind::PerItem && tableOf(parameter) == distinct.size())
                 distinct.push_back(&parameter);
 
     constexpr std::size_t firstOffset = TotalBytes + 1;
@@ -92,7 +88,7 @@ PlanFormulas::PlanFormulas(const Recipe& recipe, bool withPieces) {
         check(table->value.time() <= Time::Plan, "a table is known when planning");
         sizes.push_back({tablesEnd});
         const int width = sizeOf(table->value.type().element);
-        tablesEnd = tablesEnd + aligned((isItemTable(*table) ? itemCount() : 1) * width);
+        tablesEnd = tablesEnd + aligned(itemCount() * width);
     }
     std::vector<Expr> addresses(recipe.buffers.size());
     const Expr zeroedEnd = place(recipe.buffers, Buffer::Role::ZeroedTemporary, tablesEnd, addresses);
@@ -108,8 +104,7 @@ PlanFormulas::PlanFormulas(const Recipe& recipe, bool withPieces) {
         return results.size() - 1;
     };
     for (const Parameter* table : distinct)
-        tables.push_back(
-            {table->value.type().element, want(table->value, isItemTable(*table)), firstOffset + tables.size()});
+        tables.push_back({table->value.type().element, want(table->value, true), firstOffset + tables.size()});
     for (const LaunchRecipe& launch : recipe.launches) {
         Launch formulas{.tiles = want(launch.tiles), .work = want(launch.work ? launch.work : INT32_MAX)};
         for (const Parameter& parameter : launch.parameters) {

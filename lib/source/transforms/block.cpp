@@ -25,10 +25,6 @@ op::Store& Block::store(StorageId storage, const Expr& value, const Expr& offset
     return graph_.control.get<op::Store>(add(graph_.addStore(storage, offset, value)));
 }
 
-Expr combine(ReduceKind kind, const Expr& a, const Expr& b) {
-    return apply(kind == ReduceKind::Sum ? Op::Add : kind == ReduceKind::Max ? Op::Max : Op::Min, {a, b});
-}
-
 std::vector<OperationId> reducingLoops(const KernelGraph& graph, OperationId reduce) {
     std::vector<OperationId> loops;
     for (const OperationId above : graph.control.ancestors(reduce)) {

@@ -29,9 +29,6 @@ private:
     std::vector<OperationId> operations_;
 };
 
-/// One step of a reduction.
-Expr combine(ReduceKind kind, const Expr& a, const Expr& b);
-
 /// The loops around a Reduce that feed it, outermost first.
 std::vector<OperationId> reducingLoops(const KernelGraph& graph, OperationId reduce);
 

@@ -45,4 +45,7 @@ Expr firstTile();
 
 enum class ReduceKind : std::uint8_t { Sum, Max, Min };
 
+/// One step of a reduction.
+Expr combine(ReduceKind kind, const Expr& a, const Expr& b);
+
 } // namespace tileroll

@@ -107,7 +107,6 @@ public:
     static std::vector<DimensionId> dimensionsIn(const Expr& e);
 
     std::optional<EdgeId> incoming(DimensionId id) const;
-    std::vector<EdgeId> outgoing(DimensionId id) const;
     std::vector<DimensionId> dimensions() const;
     std::vector<EdgeId> edges() const;
     bool hasCycle() const { return digraph_.hasCycle(); }

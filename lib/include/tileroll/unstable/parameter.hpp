@@ -12,8 +12,6 @@ struct Parameter {
         Value,
         /// A pointer to an array in the plan's memory, with the value for each item. Plan time.
         PerItem,
-        /// The same with one element, for what does not fit among a GPU kernel's arguments.
-        InMemory,
     };
 
     std::string name;

@@ -33,12 +33,6 @@ Expr identityOf(ReduceKind kind, DataType type) {
     return integer(computed, kind == ReduceKind::Max ? lowestOf(type) : highestOf(type));
 }
 
-Expr combine(ReduceKind kind, const Expr& a, const Expr& b) {
-    if (kind == ReduceKind::Sum)
-        return a + b;
-    return kind == ReduceKind::Max ? max(a, b) : min(a, b);
-}
-
 ReduceKind kindOf(const ir::Value& value) {
     return is<ir::Product>(value) ? ReduceKind::Sum : std::get<ir::Reduce>(value.operation).kind;
 }
