@@ -22,10 +22,10 @@ TEST_CASE("tile_elements puts several short rows in one tile") {
     CHECK(workgroupsIn(stages.after("tile_elements").stores("y")) == 2);
 }
 
-TEST_CASE("tile_elements on the CPU vectorises past an axis of three, unless directives name the loops") {
+TEST_CASE("tile_elements on the CPU vectorises past an axis of three, and directives can name either tiling's loops") {
     const Sketch sketch{"x: f32[N, 3]; b: f32[3]", "y = x + b", "N: 9"};
-    CHECK(Stages(sketch, cpu()).after("tile_elements").iterations.contains("n_in_lane"));
-    Case c = sketch.toCase();
-    c.schedule("loops", "['pragma n_in unroll 2']");
-    CHECK(Stages(c, cpu()).finished().iterations.at("n_in") == 9);
+    CHECK(widest(Stages(sketch, cpu()).finished().stores("y")) > 3);
+    for (const std::string loop : {"n_in_vector", "n_in"})
+        sketch.toCase().schedule("loops", "['pragma " + loop + " unroll 2']").check(cpu());
+    CHECK_THROWS_WITH(sketch.toCase().schedule("loops", "['unroll m']").kernel(cpu()), Catch::Contains("n_in_vector"));
 }

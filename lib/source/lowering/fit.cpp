@@ -43,6 +43,27 @@ Candidate lowerAt(const ir::Program& program, const CompileOptions& options, Cov
     return candidate;
 }
 
+/// Directives may also name the loops of the tiling that treats a short axis like any other.
+Candidate lowerEitherWay(const ir::Program& program, const CompileOptions& options, Coverage coverage, int shrink,
+                         const Observer& observer) {
+    CompileOptions plain = options;
+    if (!plain.schedule)
+        plain.schedule = program.schedule;
+    if (plain.schedule->loops.empty() || options.target.kind != Target::Kind::Cpu)
+        return lowerAt(program, options, coverage, shrink, observer);
+    try {
+        return lowerAt(program, options, coverage, shrink, observer);
+    } catch (const Error&) {
+        const std::exception_ptr refusal = std::current_exception();
+        plain.schedule->skip.emplace_back("merge_accesses");
+        try {
+            return lowerAt(program, plain, coverage, shrink, observer);
+        } catch (const Error&) {
+            std::rethrow_exception(refusal);
+        }
+    }
+}
+
 std::string choicesOf(const KernelGraph& graph) {
     std::vector<std::string> choices;
     int section = -1;
@@ -64,7 +85,7 @@ Fitted lowerToFit(const ir::Program& program, const CompileOptions& options, Cov
     const int lastStep = schedule.loops.empty() ? maxShrink : 0;
     std::vector<Rejected> rejected;
     for (int step = 0;;) {
-        Candidate candidate = lowerAt(program, options, coverage, step, observer);
+        Candidate candidate = lowerEitherWay(program, options, coverage, step, observer);
         if (candidate.offender) {
             const KernelGraph& graph = candidate.fitted.graphs[*candidate.offender];
             const std::string& excess = candidate.estimate.excess;

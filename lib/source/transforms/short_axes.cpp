@@ -14,9 +14,7 @@ bool isShortStep(const Expr& step) {
 
 std::optional<OperationId> findShortAxis(const KernelGraph& graph, const Path& path,
                                          const std::vector<OperationId>& loops) {
-    // A schedule's directives name the loops of the plain tiling.
-    if (graph.machine.isGpu() || !path.useVectors || loops.size() < 2 || !graph.schedule.loops.empty() ||
-        graph.skips("merge_accesses"))
+    if (graph.machine.isGpu() || !path.useVectors || loops.size() < 2 || graph.skips("merge_accesses"))
         return std::nullopt;
     const std::vector<AccessPattern> accesses = accessesIn(graph, loops.back());
     for (const OperationId loop : loops) {
