@@ -60,17 +60,17 @@ extern "C" {
 StandIn* standInState() { return &state; }
 int* standInCurrent() { return &current; }
 
-static int initialize_(unsigned) { return state.devices == 0 ? tileroll::driverNoDevice : 0; }
-static int deviceCount_(int* count) { return give(count, state.devices); }
-static int loadModule_(void** module, const void*) { return makeHandle(module, "loadModule"); }
-static int unloadModule_(void* module) { return note("unloadModule", module, -1); }
-static int findFunction_(void** function, void* module, const char* name) {
+int initialize_(unsigned) { return state.devices == 0 ? tileroll::driverNoDevice : 0; }
+int deviceCount_(int* count) { return give(count, state.devices); }
+int loadModule_(void** module, const void*) { return makeHandle(module, "loadModule"); }
+int unloadModule_(void* module) { return note("unloadModule", module, -1); }
+int findFunction_(void** function, void* module, const char* name) {
     return std::strcmp(name, "k") != 0 ? notFound : give(function, module, note("findFunction", module));
 }
-static int occupancy_(int* count, void* function, int size, std::size_t) {
+int occupancy_(int* count, void* function, int size, std::size_t) {
     return give(count, 2048 / size, note("occupancy", function));
 }
-static int launch_(void* function, unsigned workgroups, unsigned y, unsigned z, unsigned size, unsigned sizeY,
+int launch_(void* function, unsigned workgroups, unsigned y, unsigned z, unsigned size, unsigned sizeY,
                    unsigned sizeZ, unsigned shared, void* stream, void** arguments, void** extra) {
     if (y * z * sizeY * sizeZ != 1 || shared != 0 || extra != nullptr)
         return invalidValue;
@@ -79,27 +79,27 @@ static int launch_(void* function, unsigned workgroups, unsigned y, unsigned z, 
     state.launched = {workgroups, size, stream, *static_cast<long long*>(arguments[0])};
     return status;
 }
-static int allocate_(void** memory, std::size_t bytes) {
+int allocate_(void** memory, std::size_t bytes) {
     const int status = bytes == 0 ? invalidValue : note("allocate", nullptr, 1);
     return status != 0 ? status : give(memory, std::malloc(bytes));
 }
-static int free_(void* memory) { std::free(memory); return note("free", nullptr, -1); }
-static int memoryInfo_(std::size_t* free, std::size_t* total) { *free = 3; return give(total, 5, note("memoryInfo")); }
-static int upload_(void* to, const void* from, std::size_t bytes, void* stream) {
+int free_(void* memory) { std::free(memory); return note("free", nullptr, -1); }
+int memoryInfo_(std::size_t* free, std::size_t* total) { *free = 3; return give(total, 5, note("memoryInfo")); }
+int upload_(void* to, const void* from, std::size_t bytes, void* stream) {
     state.uploadStream = stream;
     return transfer("upload", to, from, bytes);
 }
-static int download_(void* to, const void* from, std::size_t n, void*) { return transfer("download", to, from, n); }
-static int copy_(void* to, const void* from, std::size_t n, void*) { return transfer("copy", to, from, n); }
-static int fill_(void* to, unsigned char byte, std::size_t n, void*) { std::memset(to, byte, n); return note("fill"); }
-static int isCapturing_(void*, int* status) { return give(status, state.capturing); }
-static int waitForStream_(void*) { return note("waitForStream"); }
-static int waitForDevice_() { return note("waitForDevice"); }
-static int createEvent_(void** event, unsigned) { return makeHandle(event, "createEvent"); }
-static int destroyEvent_(void* event) { return note("destroyEvent", event, -1); }
-static int recordEvent_(void* event, void*) { return note("recordEvent", event); }
-static int waitForEvent_(void* event) { return note("waitForEvent", event); }
-static int millisecondsBetween_(float* time, void*, void*) { return give(time, 250); }
+int download_(void* to, const void* from, std::size_t n, void*) { return transfer("download", to, from, n); }
+int copy_(void* to, const void* from, std::size_t n, void*) { return transfer("copy", to, from, n); }
+int fill_(void* to, unsigned char byte, std::size_t n, void*) { std::memset(to, byte, n); return note("fill"); }
+int isCapturing_(void*, int* status) { return give(status, state.capturing); }
+int waitForStream_(void*) { return note("waitForStream"); }
+int waitForDevice_() { return note("waitForDevice"); }
+int createEvent_(void** event, unsigned) { return makeHandle(event, "createEvent"); }
+int destroyEvent_(void* event) { return note("destroyEvent", event, -1); }
+int recordEvent_(void* event, void*) { return note("recordEvent", event); }
+int waitForEvent_(void* event) { return note("waitForEvent", event); }
+int millisecondsBetween_(float* time, void*, void*) { return give(time, 250); }
 
 #define EXPORT(name, amd, nvidia, type)                                                                                \
     std::type_identity_t<type> amd __attribute__((alias(#name "_"))), nvidia __attribute__((alias(#name "_")));
