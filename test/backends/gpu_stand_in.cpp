@@ -108,7 +108,8 @@ TILEROLL_DRIVER_FUNCTIONS(EXPORT)
 int hipRuntimeGetVersion(int* version) { return give(version, state.hipVersion); }
 int hipGetDevice(int* device) { return give(device, current = current < 0 ? 0 : current); }
 int hipSetDevice(int device) { return give(&current, device); }
-int hipGetDeviceProperties(tileroll::HipProperties* properties, int device) {
+int hipGetDeviceProperties(void* result, int device) {
+    auto* const properties = static_cast<tileroll::HipProperties*>(result);
     std::strcpy(properties->name, "Stand-in");
     std::strcpy(properties->gcnArchName, device == 0 ? "gfx90a:sramecc+:xnack-" : "gfx1100");
     return give(&properties->multiProcessorCount, 10);
