@@ -337,6 +337,23 @@ outputs: [c]
     CHECK(all.values("c", 1) == Values(15, 0));
 }
 
+TEST_CASE("a loop over a size on the device waits for that size, though no index uses it") {
+    const Case c(R"(
+inputs:
+  counts: i32[E]
+  x: bool[n]
+compute: |
+  one = x.amax(dim=0, keepdim=True)
+  a = cat(softmax(split(one.float(), counts), dim=0))
+  y = a + arange(1)
+  z = cat(split(a, counts) + item_index) < tanh(one)
+outputs: [y, z]
+sample: {n: 2, E: 3, counts: {values: [0, 1, -1]}}
+)");
+    for (const Target& target : hostTargets())
+        c.check(target);
+}
+
 TEST_CASE("names stay names, and the kernel's name stays text") {
     Case c(R"(
 name: "a */ \"b\" \\\n#error c"

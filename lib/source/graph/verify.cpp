@@ -100,10 +100,9 @@ private:
     }
 
     void define(const Expr& variable, std::vector<Expr>& scope) {
-        // Transforms remember a variable from one scope to the next. Only a device size, which each path reads, recurs.
+        // Transforms remember what they know of a variable from one scope to the next.
         const bool isNew = variables_.insert(variable).second;
-        const Variable* v = variable.asVariable();
-        require(isNew && v && (everDefined_.insert(variable).second || v->origin == Origin::DeviceSize),
+        require(isNew && variable.asVariable() && everDefined_.insert(variable).second,
                 fmt::format("'{}' is defined twice", toString(variable)));
         if (isNew)
             scope.push_back(variable);

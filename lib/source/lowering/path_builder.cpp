@@ -20,7 +20,8 @@ public:
         for (const Read& size : section_.sizes) {
             const Expr stored = graph_.local(size.result.asVariable()->name + "_stored", DataType::I64);
             prologue.push_back(addAccess(op::Load{stored, {}}, size.access));
-            prologue.push_back(graph_.control.add(op::Assign{size.result, cast(Type::index(), stored)}));
+            prologue.push_back(
+                graph_.control.add(op::Assign{renameSize(size.result, stored), cast(Type::index(), stored)}));
         }
         const std::vector<DimensionId> loops = addAxes(section_.axes, true);
         for (const Expr& axis : section_.axes)
@@ -46,7 +47,7 @@ private:
             const std::string& name = axis.asVariable()->name;
             const Axis* star = form_.strides == TensorForm::Strides::Dense ? nullptr : starOfSize(extentOf(axis));
             if (!star) {
-                loops.push_back(graph_.coordinates.add(Dimension::Kind::Axis, name, extentOf(axis)));
+                loops.push_back(graph_.coordinates.add(Dimension::Kind::Axis, name, translate_(extentOf(axis))));
                 variables_[axis] = graph_.coordinates.variable(loops.back());
                 continue;
             }
@@ -110,6 +111,15 @@ private:
     }
 
     Expr rename(const Expr& local) { return variables_[local] = graph_.local(local.asVariable()->name, local.type()); }
+
+    /// Each path reads a size for itself, into a variable of its own.
+    Expr renameSize(const Expr& size, const Expr& stored) {
+        Variable own = *size.asVariable();
+        own.id = stored.asVariable()->id;
+        own.lowest = substitute(own.lowest, variables_);
+        own.highest = substitute(own.highest, variables_);
+        return variables_[size] = variable(own);
+    }
 
     OperationId addAccess(Operation operation, const Access& access) {
         std::vector<Expr> index;

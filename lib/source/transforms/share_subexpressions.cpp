@@ -54,9 +54,6 @@ public:
         const bool startsPath = std::ranges::count(graph_.paths, parent, &Path::root) > 0;
         if (!inPath)
             floor_ = level;
-        // Each path reads the device's sizes for itself, perhaps at another depth.
-        if (startsPath)
-            std::erase_if(levels_, [](const auto& entry) { return !entry.first.asVariable(); });
         if (const Expr counter = resultOf(graph_.control[parent]))
             levels_[counter] = level;
 

@@ -69,7 +69,11 @@ void rewriteAll(std::vector<Assignment>& assignments, Rewriter& rewrite) {
 
 std::vector<Expr> deviceSizesOf(const Draft& draft) {
     std::vector<Expr> roots = rootsOf(draft.assignments);
-    for (const std::vector<Expr>& axes : {axesIn(roots), draft.axes})
+    // An axis that no index uses still has a loop.
+    std::vector<std::vector<Expr>> nests{axesIn(roots), draft.axes};
+    for (const DraftPass& pass : passesOf(draft))
+        nests.push_back(pass.axes);
+    for (const std::vector<Expr>& axes : nests)
         for (const Expr& axis : axes)
             roots.push_back(extentOf(axis));
     std::vector<Expr> nodes = nodesOf(roots, Folds::Enter);
