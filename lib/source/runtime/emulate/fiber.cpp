@@ -3,6 +3,9 @@
 #include <boost/context/protected_fixedsize_stack.hpp>
 
 #include <utility>
+#if __has_include(<sanitizer/asan_interface.h>)
+#include <sanitizer/asan_interface.h>
+#endif
 
 namespace tileroll {
 namespace {
@@ -24,6 +27,10 @@ public:
             return allocator_.allocate();
         const context::stack_context stack = free_.back();
         free_.pop_back();
+#ifdef ASAN_UNPOISON_MEMORY_REGION
+        // AddressSanitizer still guards the frames that an exception left on this stack.
+        ASAN_UNPOISON_MEMORY_REGION(static_cast<char*>(stack.sp) - stack.size, stack.size);
+#endif
         return stack;
     }
     void give(const context::stack_context& stack) { free_.push_back(stack); }
