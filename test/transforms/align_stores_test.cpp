@@ -1,6 +1,7 @@
 #include "support/stages.hpp"
 #include "transforms/align_stores.hpp"
 #include "transforms/split_full_from_edge.hpp"
+#include "transforms/stream_stores.hpp"
 #include "transforms/vectorise.hpp"
 
 #include <catch2/catch.hpp>
@@ -15,7 +16,7 @@ namespace {
 std::vector<Touch> storesWithCacheOf(std::int64_t bytes, const Stages& stages) {
     KernelGraph graph = stages.graphBefore("align_stores");
     graph.machine.cacheBytes = bytes;
-    for (const auto& make : {makeAlignStores, makeSplitFullFromEdge, makeVectorise})
+    for (const auto& make : {makeAlignStores, makeSplitFullFromEdge, makeVectorise, makeStreamStores})
         applyTransform(*make(), graph);
     return stages.run({graph}).stores("y");
 }

@@ -80,6 +80,52 @@ void addGuard(KernelGraph& graph, OperationId lanes, const Expr& condition) {
     }
 }
 
+Expr addressOfOutput(const KernelGraph& graph, const op::Place& place) {
+    const int buffer = graph[place.storage].buffer;
+    return addressOf(graph.buffers[buffer], buffer);
+}
+
+Expr lengthOf(const KernelGraph& graph, const Run& run) {
+    return graph.control.get<op::ForLoop>(run.vectors).end * laneCount(graph, run.lanes);
+}
+
+/// Plan time.
+Expr whereItPays(const KernelGraph& graph, const Run& run) {
+    const op::Place& place = *placeOf(graph.control[run.store]);
+    const int elementBytes = sizeOf(graph[place.storage].type);
+    const Expr longest = upperBound(lengthOf(graph, run), [](const Variable& v) { return v.origin >= Origin::Scalar; });
+    const Expr isLong = longest ? lessEqual(shortestRunBytes, longest * elementBytes) : boolean(true);
+    const Expr streamsAlready = isAligned(graph, place.storage, place.offset - graph.variableOf(run.lanes),
+                                          std::min(run.boundary * elementBytes, graph.machine.vectorBytes));
+    return exceedsCache(graph) & isLong & logicalNot(streamsAlready) &
+           equal(mod(addressOfOutput(graph, place), elementBytes), 0);
+}
+
+void moveToBoundary(KernelGraph& graph, const Run& run) {
+    auto& store = graph.control.get<op::Store>(run.store);
+    const Expr vector = graph.variableOf(run.vectors);
+    const Expr lane = graph.variableOf(run.lanes);
+    const Expr start = floorDiv(addressOfOutput(graph, store.place), sizeOf(graph[store.place.storage].type)) +
+                       substitute(store.place.offset, {{vector, 0}, {lane, 0}});
+    const Expr head = graph.local("head", Type::index(), 0, run.boundary - 1);
+
+    Cloner cloner(graph);
+    cloner.rename(vector, 0);
+    const OperationId first = cloner(run.lanes);
+    addGuard(graph, first, less(graph.variableOf(first), head) & less(0, lengthOf(graph, run)));
+    graph.control.insertBefore(run.vectors, {graph.control.add(op::Assign{head, mod(-start, run.boundary)}),
+                                             graph.control.add(op::Conditional{less(0, head)}, {first})});
+
+    Rewriter moveUp(Substitution{{lane, lane + head}});
+    for (const OperationId id : graph.control.body(run.lanes))
+        graph.control.rewrite(id, moveUp);
+    for (Expr& guard : graph.edgeGuards)
+        guard = moveUp(guard);
+    graph.edgeGuards.push_back(less(vector * laneCount(graph, run.lanes) + lane + head, lengthOf(graph, run)));
+    addGuard(graph, run.lanes, graph.edgeGuards.back());
+    store.streaming = boolean(true);
+}
+
 class AlignStores : public SiteTransform<Run> {
 public:
     AlignStores() : SiteTransform("align_stores", Need::Optimising, "runs of stores that may start anywhere") {}
@@ -94,40 +140,17 @@ private:
         return found;
     }
 
+    // The loop stays as it is for tensors that are small or aligned, since moving it costs something in every run.
     void change(KernelGraph& graph, const Run& run) const override {
-        auto& store = graph.control.get<op::Store>(run.store);
-        const Storage output = graph[store.place.storage];
-        const int elementBytes = sizeOf(output.type);
-        const Expr address = addressOf(graph.buffers[output.buffer], output.buffer);
-        const Expr vector = graph.variableOf(run.vectors);
-        const Expr lane = graph.variableOf(run.lanes);
-        const int lanes = laneCount(graph, run.lanes);
-        const Expr length = graph.control.get<op::ForLoop>(run.vectors).end * lanes;
-
-        const Expr start = floorDiv(address, elementBytes) + substitute(store.place.offset, {{vector, 0}, {lane, 0}});
-        const Expr misses = mod(-start, run.boundary);
-        const Expr streams = graph.local(output.name + "_streams", DataType::Bool);
-        const Expr head = graph.local("head", Type::index(), 0, run.boundary - 1);
-        const Expr pays = exceedsCache(graph) & equal(mod(address, elementBytes), 0) &
-                          (equal(misses, 0) | lessEqual(shortestRunBytes, length * elementBytes));
-
+        const Expr pays = whereItPays(graph, run);
         Cloner cloner(graph);
-        cloner.rename(vector, 0);
-        const OperationId first = cloner(run.lanes);
-        addGuard(graph, first, less(graph.variableOf(first), head));
-        graph.control.insertBefore(run.vectors, {graph.control.add(op::Assign{streams, pays}),
-                                                 graph.control.add(op::Assign{head, select(streams, misses, 0)}),
-                                                 graph.control.add(op::Conditional{less(0, head)}, {first})});
-
-        Rewriter moveUp(Substitution{{lane, lane + head}});
-        for (const OperationId id : graph.control.body(run.lanes))
-            graph.control.rewrite(id, moveUp);
+        const Run copy{cloner(run.vectors), cloner.copyOf(run.lanes), cloner.copyOf(run.store), run.boundary};
         for (const Expr& guard : std::vector(graph.edgeGuards))
-            if (dependsOn(guard, lane))
-                graph.edgeGuards.push_back(moveUp(guard));
-        graph.edgeGuards.push_back(less(vector * lanes + lane + head, length));
-        addGuard(graph, run.lanes, graph.edgeGuards.back());
-        store.streaming = streams;
+            if (dependsOn(guard, graph.variableOf(run.lanes)))
+                graph.edgeGuards.push_back(cloner(guard));
+        graph.control.insertBefore(graph.control.wrap(run.vectors, op::Conditional{logicalNot(pays)}),
+                                   {graph.control.add(op::Conditional{pays}, {copy.vectors})});
+        moveToBoundary(graph, copy);
     }
 };
 
