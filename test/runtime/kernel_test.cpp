@@ -36,26 +36,34 @@ struct Lists {
     Arguments arguments{{}, {{"a", {1.0}}}};
 };
 
+bool allocationsAreCounted() {
+    const std::int64_t before = allocations;
+    ::operator delete(::operator new(1));
+    if (allocations == before)
+        WARN("skipped: counting allocations, since a sanitizer has replaced `operator new`");
+    return allocations != before;
+}
+
 } // namespace
 
-// Out of line, so that the compiler does not see `free` meet `new`.
-[[gnu::noinline]] void* operator new(std::size_t bytes) {
+// Out of line, so that the compiler does not see `free` meet `new`. Weak, since ThreadSanitizer brings its own.
+[[gnu::noinline, gnu::weak]] void* operator new(std::size_t bytes) {
     ++allocations;
     if (void* memory = std::malloc(std::max<std::size_t>(bytes, 1)))
         return memory;
     throw std::bad_alloc();
 }
 
-[[gnu::noinline]] void* operator new(std::size_t bytes, const std::nothrow_t&) noexcept {
+[[gnu::noinline, gnu::weak]] void* operator new(std::size_t bytes, const std::nothrow_t&) noexcept {
     ++allocations;
     return std::malloc(std::max<std::size_t>(bytes, 1));
 }
 
-[[gnu::noinline]] void operator delete(void* memory) noexcept {
+[[gnu::noinline, gnu::weak]] void operator delete(void* memory) noexcept {
     std::free(memory);
 }
 
-[[gnu::noinline]] void operator delete(void* memory, std::size_t) noexcept {
+[[gnu::noinline, gnu::weak]] void operator delete(void* memory, std::size_t) noexcept {
     std::free(memory);
 }
 
@@ -66,7 +74,9 @@ TEST_CASE("changing a scalar and launching allocate nothing") {
     const std::int64_t before = allocations;
     plan.set("a", 3.0);
     plan.launch();
-    CHECK(allocations - before == 0);
+    const std::int64_t made = allocations - before;
+    if (allocationsAreCounted())
+        CHECK(made == 0);
     CHECK(lists.allAre(8));
 }
 
@@ -75,7 +85,9 @@ TEST_CASE("100,000 items are one launch, and planning allocates nothing for each
     const Lists lists(100'000);
     const std::int64_t before = allocations;
     Plan plan = axpy().plan(lists.arguments);
-    CHECK(allocations - before < 1000);
+    const std::int64_t made = allocations - before;
+    if (allocationsAreCounted())
+        CHECK(made < 1000);
     plan.launch();
     CHECK(plan.launches() == 1);
     CHECK(lists.allAre(2));
