@@ -3,6 +3,7 @@
 #include "transforms/access_patterns.hpp"
 #include "transforms/queries.hpp"
 #include "transforms/stream_stores.hpp"
+#include "transforms/tile_sizes.hpp"
 
 #include <algorithm>
 

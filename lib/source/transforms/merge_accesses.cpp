@@ -1,6 +1,7 @@
 #include "transforms/merge_accesses.hpp"
 
 #include "transforms/stream_stores.hpp"
+#include "transforms/tile_sizes.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -187,7 +188,7 @@ public:
             }
             graph.control.insertBefore(run.anchor, vectors);
         }
-        // Only now, since one run's anchor may be another's member.
+        // Only now, since the runs of a group share an anchor, which is a member of one.
         for (const Run& run : runs_)
             for (const OperationId id : run.members)
                 graph.control.replace(id, {});

@@ -9,6 +9,7 @@
 #include "transforms/product_tiles.hpp"
 
 #include "transforms/tile_numbering.hpp"
+#include "transforms/tile_sizes.hpp"
 
 #include <fmt/format.h>
 
@@ -29,7 +30,6 @@ constexpr int tileRows = 256;
 constexpr int fewestTileRows = 48;
 constexpr int tileRowBytes = 1024;
 constexpr int blockDepth = 256;
-constexpr int cacheLineBytes = 64;
 constexpr int linesAhead = 8;
 
 int roundUp(std::int64_t n, int multiple) {

@@ -1,6 +1,7 @@
 #include "transforms/stream_stores.hpp"
 
 #include "transforms/access_patterns.hpp"
+#include "transforms/tile_sizes.hpp"
 
 #include <algorithm>
 

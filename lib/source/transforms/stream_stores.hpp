@@ -6,8 +6,6 @@
 
 namespace tileroll {
 
-constexpr int cacheLineBytes = 64;
-
 std::unique_ptr<Transform> makeStreamStores();
 
 /// Whether aligned vectors of this size could stream to the storage.

@@ -5,6 +5,9 @@
 
 namespace tileroll {
 
+/// On the CPU.
+constexpr int cacheLineBytes = 64;
+
 /// How many iterations of `loop` to run as one vector; 1 where the path or the accesses allow none.
 /// On the CPU a vector fills `registers`: with two, one's operations hide the latency of the other's.
 int lanesFor(const KernelGraph& graph, const Path& path, OperationId loop, int registers = 1);
