@@ -1,5 +1,7 @@
 #include "transforms/remove_dead_code.hpp"
 
+#include "transforms/scopes.hpp"
+
 #include <algorithm>
 #include <set>
 #include <unordered_set>
@@ -14,7 +16,7 @@ public:
 
     void run(OperationId parent) {
         for (const OperationId id : graph_.control.body(parent)) {
-            forEachExpr(graph_.control[id], [&](Expr& e) { e = rewriter_(e); });
+            known_.replaceIn(graph_.control[id]);
             Fate fate = std::visit([&](const auto& operation) { return fateOf(operation); }, graph_.control[id]);
             // A path stays a scope of its own, also where every item takes it.
             if (fate == Fate::Inline && std::ranges::count(graph_.paths, id, &Path::root) > 0)
@@ -62,16 +64,12 @@ private:
     }
 
     Fate define(const Expr& variable, const Expr& value) {
-        known_[variable] = value;
+        known_.define(variable, value);
         return Fate::Remove;
     }
 
     KernelGraph& graph_;
-    Substitution known_;
-    Rewriter rewriter_{[this](const Expr& e, Rewriter&) {
-        const auto found = known_.find(e);
-        return found == known_.end() ? Expr() : found->second;
-    }};
+    Aliases known_;
 };
 
 /// Walks backwards, keeping what has an effect or is used. Says whether it removed anything.

@@ -29,4 +29,8 @@ Expr Definitions::greatest(const Expr& e) const {
     return bound ? -bound : bound;
 }
 
+void Aliases::replaceIn(Operation& operation) {
+    forEachExpr(operation, [&](Expr& e) { e = rewriter_(e); });
+}
+
 } // namespace tileroll

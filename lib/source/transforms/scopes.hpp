@@ -19,4 +19,18 @@ struct Definitions {
     std::unordered_set<StorageId> storages;
 };
 
+/// Replaces variables by what they stand for, in operations that are visited in program order.
+class Aliases {
+public:
+    void define(const Expr& variable, const Expr& value) { values_[variable] = value; }
+    void replaceIn(Operation& operation);
+
+private:
+    Substitution values_;
+    Rewriter rewriter_{[this](const Expr& e, Rewriter&) {
+        const auto found = values_.find(e);
+        return found == values_.end() ? Expr() : found->second;
+    }};
+};
+
 } // namespace tileroll

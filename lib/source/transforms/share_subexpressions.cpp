@@ -1,5 +1,7 @@
 #include "transforms/share_subexpressions.hpp"
 
+#include "transforms/scopes.hpp"
+
 #include <algorithm>
 
 namespace tileroll {
@@ -15,23 +17,29 @@ bool isLeaf(const Expr& e) {
     return e.asVariable() || (e.time() == Time::Generation && (e.op() == Op::Constant || e.op() == Op::Broadcast));
 }
 
-/// What an index or a condition in this slot of an operation is for; empty if that has no name.
-std::string purposeOf(const KernelGraph& graph, const Operation& operation, const Expr& slot) {
+/// What a slot of an operation is for. It names the indices in an index's slot, and the conditions in a guard's.
+struct Purpose {
+    std::string name{};
+    bool isIndex = true;
+};
+
+Purpose purposeOf(const KernelGraph& graph, const Operation& operation, const Expr& slot) {
     if (const auto* loop = std::get_if<op::ForLoop>(&operation))
-        return loop->name + (&slot == &loop->begin ? "_begin" : "_end");
+        return {loop->name + (&slot == &loop->begin ? "_begin" : "_end")};
     const op::Place* place = placeOf(operation);
     if (!place)
         return {};
-    const char* role = &slot == &place->offset                                  ? "_offset"
-                       : &slot == &place->guard                                 ? "_inside"
-                       : &slot == &place->firstLane || &slot == &place->endLane ? "_lanes"
-                                                                                : nullptr;
-    return role ? graph[place->storage].name + role : "";
+    const std::string& storage = graph[place->storage].name;
+    if (&slot == &place->guard)
+        return {storage + "_inside", false};
+    if (&slot == &place->firstLane || &slot == &place->endLane)
+        return {storage + "_lanes"};
+    return &slot == &place->offset ? Purpose{storage + "_offset"} : Purpose{};
 }
 
-std::string nameFor(const Expr& e, const std::string& purpose) {
-    if (!purpose.empty() && (e.type().isIndex ? !purpose.ends_with("_inside") : purpose.ends_with("_inside")))
-        return purpose;
+std::string nameFor(const Expr& e, const Purpose& purpose) {
+    if (!purpose.name.empty() && e.type().isIndex == purpose.isIndex)
+        return purpose.name;
     const bool converts = e.op() == Op::Cast || (e.op() == Op::Call && e.operands().size() == 1);
     if (converts && e.operand(0).asVariable() && isFloat(e.type().element))
         return e.operand(0).asVariable()->name + "_" + std::string(nameOf(e.type().element));
@@ -105,7 +113,8 @@ private:
         if (const auto known = scopes_[level].rewritten.find(e); known != scopes_[level].rewritten.end())
             return known->second;
         const int home = homeOf(e, level);
-        const Expr result = home < level ? named(e, home) : rebuilt(e, level);
+        const bool addsConstant = e.type().isIndex && e.op() == Op::Add && termsOf(e).back().asInteger();
+        const Expr result = home < level && !addsConstant ? named(e, home) : rebuilt(e, level);
         return scopes_[level].rewritten[e] = result;
     }
 
@@ -141,7 +150,7 @@ private:
     KernelGraph& graph_;
     std::vector<Scope> scopes_;
     int floor_ = 0;
-    std::string purpose_;
+    Purpose purpose_;
     std::unordered_map<Expr, int> levels_;
 };
 
@@ -158,7 +167,7 @@ public:
                     count(e);
         for (const OperationId id : body) {
             std::vector<OperationId> names;
-            purpose_.clear();
+            purpose_ = {};
             auto* conditional = std::get_if<op::Conditional>(&graph_.control[id]);
             const auto opposite = conditional ? opposites_.find(conditional->condition) : opposites_.end();
             if (opposite != opposites_.end()) {
@@ -238,20 +247,16 @@ private:
     std::unordered_map<Expr, int> uses_;
     std::unordered_map<Expr, Shared> done_;
     Substitution opposites_;
-    std::string purpose_;
+    Purpose purpose_;
 };
 
 /// Hoisting and sharing can each name the same value.
 void removeSecondNames(KernelGraph& graph) {
-    Substitution firstNames;
-    Rewriter rename([&](const Expr& e, Rewriter&) {
-        const auto found = firstNames.find(e);
-        return found == firstNames.end() ? Expr() : found->second;
-    });
+    Aliases firstNames;
     for (const OperationId id : graph.control.descendants()) {
-        forEachExpr(graph.control[id], [&](Expr& e) { e = rename(e); });
+        firstNames.replaceIn(graph.control[id]);
         if (const auto* assign = graph.control.find<op::Assign>(id); assign && assign->value.asVariable()) {
-            firstNames[assign->result] = assign->value;
+            firstNames.define(assign->result, assign->value);
             graph.control.replace(id, {});
         }
     }
