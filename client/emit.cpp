@@ -17,13 +17,14 @@ class Emit : public Command {
     void run(Report& report) override {
         const Job job(file_, job_);
         const CompileOptions options = job.compileOptions(job_.targetToGenerate());
+        const Coverage coverage = allPaths_ ? Coverage::Complete : Coverage::Dense;
         if (!after_.empty()) {
-            const Step step = stepAfter(trace(job.ir(), options), after_);
+            const Step step = stepAfter(trace(job.ir(), options, coverage), after_);
             report.print(step.loopNest);
             report.json.add("transform", step.transform).add("loop_nest", step.loopNest);
             return;
         }
-        const Recipe recipe = generate(job.ir(), options, allPaths_ ? Coverage::Complete : Coverage::Dense);
+        const Recipe recipe = generate(job.ir(), options, coverage);
         Report::warn(recipe.warnings);
         report.print(recipe.source);
         report.json.add("source", recipe.source);

@@ -161,6 +161,7 @@ TEST_CASE_METHOD(Client, "generate writes source, code object and graphs inside 
 TEST_CASE_METHOD(Client, "emit and graph show any step") {
     CHECK_THAT(succeed("emit " + yoloHead).out, Contains("__global__"));
     CHECK_THAT(succeed("emit " + yoloHead + " --target cpu").out, !Contains("__global__"));
+    CHECK_THAT(succeed("emit scale.yaml --after lower --all-paths").out, Contains("strided"));
     CHECK(succeed("emit scale.yaml --after lower").out !=
           succeed("emit scale.yaml --after loop_over_tile_numbers").out);
     const auto all = succeed("graph scale.yaml --all -o graphs --json").json()["files"];

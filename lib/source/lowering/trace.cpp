@@ -33,7 +33,7 @@ std::string loopNestOf(const KernelGraph& graph) {
 
 } // namespace
 
-std::vector<Step> trace(const ir::Program& program, const CompileOptions& options) {
+std::vector<Step> trace(const ir::Program& program, const CompileOptions& options, Coverage coverage) {
     std::vector<Step> steps;
     DotWriter draw;
     const auto record = [&](const std::string& transform, const std::vector<KernelGraph>& graphs,
@@ -55,7 +55,7 @@ std::vector<Step> trace(const ir::Program& program, const CompileOptions& option
             step.loopNest = steps.back().loopNest;
         steps.push_back(std::move(step));
     };
-    onDeepStack([&] { lowerToFit(program, options, Coverage::Dense, 0, record); });
+    onDeepStack([&] { lowerToFit(program, options, coverage, 0, record); });
     return steps;
 }
 

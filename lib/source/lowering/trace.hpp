@@ -1,6 +1,6 @@
 #pragma once
 
-#include "program/program.hpp"
+#include "lowering/lower.hpp"
 
 #include <tileroll/kernel.hpp>
 
@@ -17,6 +17,6 @@ struct Step {
 };
 
 /// "lower", then a step per transform.
-std::vector<Step> trace(const ir::Program& program, const CompileOptions& options);
+std::vector<Step> trace(const ir::Program& program, const CompileOptions& options, Coverage coverage = Coverage::Dense);
 
 } // namespace tileroll
