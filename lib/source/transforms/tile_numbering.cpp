@@ -94,7 +94,7 @@ void dispatchSection(KernelGraph& graph, int section, DimensionId tile, Block& s
 
 /// How many consecutive tiles of the section a workgroup takes; no expression for one.
 Expr runLength(const KernelGraph& graph, int section) {
-    constexpr int runBytes = 256 << 10;
+    constexpr int runBytes = 4 << 20;
     constexpr int longestRun = 64;
     if (dealingOf(graph) != Dealing::Runs || isRagged(graph, section))
         return {};
@@ -102,7 +102,7 @@ Expr runLength(const KernelGraph& graph, int section) {
     // A thread that transposes prefetches its next tile.
     if (std::ranges::any_of(graph.paths, [&](const Path& path) { return path.section == section && path.transposes; }))
         return max(count, 1);
-    // Small tensors lie side by side, and threads that alternate among them fight over cache lines.
+    // The hardware prefetches past a tile's end, and threads that alternate among small tensors fight over cache lines.
     return graph.sections[section].item ? min(max(floorDiv(count * runBytes, max(graph.work, 1)), 1), longestRun)
                                         : Expr();
 }
