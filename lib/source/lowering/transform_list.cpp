@@ -12,6 +12,7 @@
 #include "transforms/expand_reductions.hpp"
 #include "transforms/forward_registers.hpp"
 #include "transforms/fuse_multiply_adds.hpp"
+#include "transforms/fuse_totals.hpp"
 #include "transforms/hoist_loads.hpp"
 #include "transforms/loop_over_tile_numbers.hpp"
 #include "transforms/map_to_workitems.hpp"
@@ -21,6 +22,7 @@
 #include "transforms/order_loops.hpp"
 #include "transforms/prefetch_factors.hpp"
 #include "transforms/prefetch_rows.hpp"
+#include "transforms/prefetch_slab.hpp"
 #include "transforms/remove_dead_code.hpp"
 #include "transforms/renumber_workgroups.hpp"
 #include "transforms/replace_divisions.hpp"
@@ -52,10 +54,11 @@ std::vector<std::shared_ptr<Transform>> standardTransforms() {
         // Tile.
         makeTileProducts(),
         makeTileTranspositions(),
-        makeTileReductions(),
         makeTileElements(),
         makeDropRedundantPaths(),
         makeStageThroughShared(),
+        makeFuseTotals(),
+        makeTileReductions(),
         // The schedule's loop directives follow this one.
         makeNameLoops(),
         // Give the tiles to workgroups.
@@ -72,6 +75,7 @@ std::vector<std::shared_ptr<Transform>> standardTransforms() {
         // From here on, operations hold their indices.
         makeResolveIndices(),
         makePrefetchRows(),
+        makePrefetchSlab(),
         makeTrimLoops(),
         makeHoistLoads(),
         makeAlignStores(),

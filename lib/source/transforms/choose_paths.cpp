@@ -17,6 +17,10 @@ public:
             choices_[path.chosen] = unclaimed[path.section] & path.assumes;
             unclaimed[path.section] = unclaimed[path.section] & logicalNot(path.assumes);
         }
+        // A path may assume that another section's was not chosen.
+        Rewriter choose(choices_);
+        for (auto& [chosen, condition] : choices_)
+            condition = choose(condition);
         return {true, fmt::format("paths: {}", graph.paths.size())};
     }
 

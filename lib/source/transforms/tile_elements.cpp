@@ -64,7 +64,9 @@ public:
 
 private:
     std::vector<std::size_t> find(const KernelGraph& graph) const override {
-        return pathsWhere(graph, [](const Path& path) { return !path.tiled; });
+        return pathsWhere(graph, [&](const Path& path) {
+            return !path.tiled && (graph.skips("tile_reductions") || graph.control.all<op::Reduce>(path.top).empty());
+        });
     }
 
     void change(KernelGraph& graph, const std::size_t& site) const override {
