@@ -28,3 +28,16 @@ TEST_CASE("vectorise leaves a misaligned item of a GPU to the next path") {
     for (const Touch& load : Stages(c, gpu()).after("vectorise").loads("x"))
         CHECK(load.lanes == (load.item == 0 ? 4 : 1));
 }
+
+TEST_CASE("on a GPU, vectorise guards whole vectors where the path's alignment cuts none") {
+    const auto cutsVectors = [](const Sketch& sketch) {
+        const Stages stages(sketch, gpu());
+        CHECK(widest(stages.after("vectorise").loads("x")) == 4);
+        const KernelGraph& graph = stages.graphAfter("vectorise");
+        return std::ranges::any_of(graph.control.all<op::Load>(graph.paths.front().top),
+                                   [&](OperationId id) { return bool(placeOf(graph.control[id])->endLane); });
+    };
+    CHECK_FALSE(cutsVectors({"x: f32[M, N]", "y = x.T", "M: 12, N: 20"}));
+    CHECK(cutsVectors({"x: f32[M, N]", "y = x[:, :-1].T", "M: 12, N: 20"}));
+    CHECK(cutsVectors({"x: f32[n]", "y = x + 1", "n: 21"}));
+}

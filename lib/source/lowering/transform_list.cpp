@@ -28,6 +28,7 @@
 #include "transforms/replace_divisions.hpp"
 #include "transforms/reread_workitem.hpp"
 #include "transforms/resolve_indices.hpp"
+#include "transforms/reuse_loads.hpp"
 #include "transforms/share_subexpressions.hpp"
 #include "transforms/split_full_from_edge.hpp"
 #include "transforms/stage_through_shared.hpp"
@@ -83,6 +84,7 @@ std::vector<std::shared_ptr<Transform>> standardTransforms() {
         makeVectorise(),
         makeStreamStores(),
         makeUnroll(),
+        makeReuseLoads(),
         makeForwardRegisters(),
         makeTransposeInRegisters(),
         makeMergeAccesses(),

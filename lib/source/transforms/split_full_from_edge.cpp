@@ -93,8 +93,12 @@ private:
     std::vector<Split> find(const KernelGraph& graph) const override {
         const std::unordered_set<Expr> edgeGuards = edgeGuardsOf(graph);
         const auto startsBlock = [&](OperationId id) { return isBlock(graph, id); };
+        std::vector<OperationId> operations;
+        for (const Path& path : graph.paths)
+            if (!graph.machine.isGpu() || !path.useVectors || (!path.holdsRows && !path.transposes))
+                std::ranges::copy(graph.control.descendants(path.root), std::back_inserter(operations));
         std::vector<Split> found;
-        for (const OperationId id : graph.control.descendants()) {
+        for (const OperationId id : operations) {
             // Work-items that must meet cannot take different versions.
             if (!startsBlock(id) || std::ranges::any_of(graph.control.ancestors(id), startsBlock) ||
                 synchronises(graph, id))

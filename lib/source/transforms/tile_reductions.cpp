@@ -20,15 +20,19 @@ constexpr std::int64_t cpuChunkElements = 16384;
 constexpr std::int64_t cpuChunkRows = 256;
 constexpr int cpuAccumulators = 2;
 
+/// Whether memory is contiguous from row to row, not along a row.
+bool runsAcrossRows(const KernelGraph& graph, const Path& path) {
+    const Nest pass = passNests(graph, path).front();
+    const auto load = heaviest(graph, accessesIn(graph, pass.front()), [](auto&) { return true; });
+    return load && load->isContiguousAlong(graph.variableOf(sectionLoops(graph, path).back())) &&
+           !load->isContiguousAlong(graph.variableOf(pass.back()));
+}
+
 class ReductionTiler {
 public:
     ReductionTiler(KernelGraph& graph, Path& path)
         : graph_(graph), path_(path), rowLoops_(sectionLoops(graph, path)), passes_(passNests(graph, path)),
-          chunked_(passes_.size() == 1) {
-        const auto load = heaviest(graph, accessesIn(graph, passes_.front().front()), [](auto&) { return true; });
-        acrossRows_ = load && load->isContiguousAlong(graph.variableOf(rowLoops_.back())) &&
-                      !load->isContiguousAlong(graph.variableOf(passes_.front().back()));
-    }
+          chunked_(passes_.size() == 1), acrossRows_(runsAcrossRows(graph, path)) {}
 
     void run() {
         path_.notes.emplace_back(acrossRows_ ? "reduces an outer axis: neighbours take neighbouring rows"
@@ -76,7 +80,8 @@ private:
         int inFlight = gpuChunkRounds;
         for (Nest& pass : passes_) {
             const int lanes = acrossRows_ ? 1 : lanesFor(graph_, path_, pass.back());
-            inFlight = std::min(inFlight, iterationsInFlight(graph_, pass.back(), lanes));
+            inFlight = std::min(inFlight, path_.holdsRows ? iterationsHeld(graph_, pass.back(), lanes)
+                                                          : iterationsInFlight(graph_, pass.back(), lanes));
             // Rows that end in part of a vector could not all be aligned anyway.
             const bool exact = pass.size() > 1 || graph_.extentOf(rows) != Expr(1);
             pass.back() = splitOffLanes(graph_, path_, pass.back(), lanes, exact);
@@ -87,6 +92,8 @@ private:
         const auto atMost = [](const Expr& wanted, int most) { return min(apply(Op::PowerOfTwoCeil, {wanted}), most); };
         const Expr contiguous = acrossRows_ ? atMost(atLargestSizes(graph_.extentOf(rows)), gpuWidestColumns)
                                             : atMost(ceilDiv(longestPass(), inFlight), size);
+        if (path_.holdsRows)
+            path_.assume(lessEqual(longestPass(), inFlight * size));
         const Expr other = max(floorDiv(size, contiguous), 1);
         const Expr rowsPerTile = acrossRows_ ? contiguous : other;
         const Expr sharers = acrossRows_ ? other : contiguous;
@@ -121,7 +128,10 @@ private:
             remaining = splitIntoTiles(graph_, path_, remaining, perChunk);
         const SplitLoops unrolled = split(graph_, remaining, inFlight);
         setKind(graph_, unrolled.inner, Kind::Unrolled);
-        return unrolled.outer;
+        if (!path_.holdsRows)
+            return unrolled.outer;
+        bind(graph_, unrolled.outer, graph_.coordinates.derive(0));
+        return unrolled.inner;
     }
 
     void tileForCpu(OperationId rows) {
@@ -148,10 +158,35 @@ private:
     Nest rowLoops_;
     std::vector<Nest> passes_;
     bool chunked_;
-    /// Memory is contiguous from row to row, not along a row.
-    bool acrossRows_ = false;
+    bool acrossRows_;
     ChunkedReduction chunks_{};
 };
+
+bool canHoldRows(const KernelGraph& graph, const Path& path) {
+    // Directives name the loops that such a path lacks.
+    if (!graph.machine.isGpu() || path.name != "vector" || graph.skips("reuse_loads") || !graph.schedule.loops.empty())
+        return false;
+    const std::vector<Nest> passes = passNests(graph, path);
+    const auto isPlanned = [&](OperationId loop) { return graph.extentOf(loop).time() <= Time::Plan; };
+    return passes.size() > 1 && !runsAcrossRows(graph, path) &&
+           std::ranges::all_of(graph.control.all<op::ForLoop>(path.top), isPlanned);
+}
+
+/// Puts a copy of the path before it, for rows that are short enough to hold.
+void addHoldingPath(KernelGraph& graph, std::size_t index) {
+    Path path = graph.paths[index];
+    Cloner cloner(graph);
+    path.name = "held";
+    path.holdsRows = true;
+    Variable chosen = *path.chosen.asVariable();
+    chosen.name = "takes_held";
+    path.chosen = variable(chosen);
+    path.root = cloner(path.root);
+    path.top = cloner.copyOf(path.top);
+    graph.control.get<op::Conditional>(path.root).condition = path.chosen;
+    graph.control.insertBefore(graph.paths[index].root, {path.root});
+    graph.paths.insert(graph.paths.begin() + std::ptrdiff_t(index), std::move(path));
+}
 
 class TileReductions : public SiteTransform<std::size_t> {
 public:
@@ -159,11 +194,17 @@ public:
 
 private:
     std::vector<std::size_t> find(const KernelGraph& graph) const override {
-        return pathsWhere(graph,
-                          [&](const Path& p) { return !p.tiled && !graph.control.all<op::Reduce>(p.top).empty(); });
+        std::vector<std::size_t> found =
+            pathsWhere(graph, [&](const Path& p) { return !p.tiled && !graph.control.all<op::Reduce>(p.top).empty(); });
+        std::ranges::reverse(found); // a new path moves those after it
+        return found;
     }
 
     void change(KernelGraph& graph, const std::size_t& site) const override {
+        if (canHoldRows(graph, graph.paths[site])) {
+            addHoldingPath(graph, site);
+            ReductionTiler(graph, graph.paths[site + 1]).run();
+        }
         ReductionTiler(graph, graph.paths[site]).run();
     }
 };

@@ -80,6 +80,17 @@ int cpuLanes(const KernelGraph& graph, OperationId loop, int registers) {
     return std::min(registers * graph.machine.vectorBytes / widestVaryingBytes(graph, loop), mostLanes);
 }
 
+/// A power of two up to `most`, whose loads take up to `bytes` in each work-item.
+int iterationsLoading(const KernelGraph& graph, OperationId loop, int lanes, int bytes, int most) {
+    constexpr std::size_t operationsPerWorkitem = 2048;
+    int loaded = 0;
+    for (const AccessPattern& access : accessesIn(graph, loop))
+        loaded += access.isStore ? 0 : access.elementBytes * lanes;
+    const auto affordable = int(operationsPerWorkitem / ((arithmeticIn(graph, loop).size() + 1) * lanes));
+    const int iterations = std::clamp(std::min(bytes / std::max(loaded, 1), affordable), 1, most);
+    return std::max(int(std::bit_floor(unsigned(iterations))) >> graph.shrink, 1);
+}
+
 } // namespace
 
 int lanesFor(const KernelGraph& graph, const Path& path, OperationId loop, int registers) {
@@ -112,14 +123,14 @@ OperationId splitOffLanes(KernelGraph& graph, Path& path, OperationId loop, int 
 
 int iterationsInFlight(const KernelGraph& graph, OperationId loop, int lanes) {
     // A reduction has no stores to keep memory busy while its loads wait.
-    const int bytesInFlight = isLoopOfKind(graph, loop, op::ForLoop::Kind::Parallel) ? 48 : 96;
-    constexpr std::size_t operationsPerWorkitem = 2048;
-    int loaded = 0;
-    for (const AccessPattern& access : accessesIn(graph, loop))
-        loaded += access.isStore ? 0 : access.elementBytes * lanes;
-    const auto affordable = int(operationsPerWorkitem / ((arithmeticIn(graph, loop).size() + 1) * lanes));
-    const int iterations = std::clamp(std::min(bytesInFlight / std::max(loaded, 1), affordable), 1, 4);
-    return std::max(int(std::bit_floor(unsigned(iterations))) >> graph.shrink, 1);
+    const int bytes = isLoopOfKind(graph, loop, op::ForLoop::Kind::Parallel) ? 48 : 96;
+    return iterationsLoading(graph, loop, lanes, bytes, 4);
+}
+
+int iterationsHeld(const KernelGraph& graph, OperationId loop, int lanes) {
+    constexpr int bytes = 192;
+    constexpr int values = 32;
+    return iterationsLoading(graph, loop, lanes, bytes, std::clamp(values / lanes, 1, 8));
 }
 
 std::int64_t scheduledTile(const KernelGraph& graph, std::int64_t otherwise) {

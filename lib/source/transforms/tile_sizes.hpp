@@ -19,6 +19,9 @@ OperationId splitOffLanes(KernelGraph& graph, Path& path, OperationId loop, int 
 /// How many iterations of `loop`, each of `lanes`, a GPU's work-item should have in flight.
 int iterationsInFlight(const KernelGraph& graph, OperationId loop, int lanes);
 
+/// How many it can keep in registers from one pass to the next.
+int iterationsHeld(const KernelGraph& graph, OperationId loop, int lanes);
+
 /// The elements that the schedule asks for in a tile, or `otherwise`.
 std::int64_t scheduledTile(const KernelGraph& graph, std::int64_t otherwise);
 

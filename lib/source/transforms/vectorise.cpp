@@ -78,6 +78,8 @@ private:
         if (!lanes_.varies(store.place.offset) && !lanes_.varies(store.place.guard) && !lanes_.varies(store.value))
             return;
         const bool inRegisters = graph_[store.place.storage].kind == Storage::Kind::Register;
+        if (inRegisters)
+            store.place.guard = forWholeVectors(store.place.guard);
         if (inRegisters && lanes_.varies(store.place.guard)) {
             // Registers cannot be written in part, so the lanes that are left out keep what they hold.
             const Expr held = graph_.local("held", store.value.type());
@@ -132,15 +134,31 @@ private:
     }
 
     std::optional<op::Place> widePlace(const op::Place& place) {
-        const auto range = lanes_.rangeOf(place.guard);
-        if (!range || lanes_.stepOf(place.offset) != Expr(1))
+        if (!lanes_.rangeOf(place.guard) || lanes_.stepOf(place.offset) != Expr(1))
             return std::nullopt;
-        op::Place wide{place.storage, lanes_.at(place.offset, 0), range->uniform};
+        op::Place wide{place.storage, lanes_.at(place.offset, 0)};
+        if (!alignsOrCanAssumeTo(wide))
+            return std::nullopt;
+        const auto range = lanes_.rangeOf(forWholeVectors(place.guard));
+        wide.guard = range->uniform;
         if (range->first || range->end) {
             wide.firstLane = range->first ? range->first : 0;
             wide.endLane = range->end ? range->end : lanes_.count();
         }
-        return alignsOrCanAssumeTo(wide) ? std::optional(wide) : std::nullopt;
+        return wide;
+    }
+
+    /// Where the path's alignment means that no vector is cut, one lane's guard serves for all.
+    Expr forWholeVectors(const Expr& guard) {
+        const auto range = lanes_.rangeOf(guard);
+        if (!graph_.machine.isGpu() || !range)
+            return guard;
+        const std::vector<Expr> assumed = conjunctsOf(path_.assumes);
+        for (const Expr& limit : {range->first, range->end})
+            for (const Expr& needed : limit ? conjunctsOf(isMultipleOf(limit, lanes_.count())) : std::vector<Expr>())
+                if (!needed.isTrue() && std::ranges::count(assumed, needed) == 0)
+                    return guard;
+        return lanes_.at(guard, 0);
     }
 
     bool alignsOrCanAssumeTo(const op::Place& place) {

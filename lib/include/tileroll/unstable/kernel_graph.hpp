@@ -39,6 +39,8 @@ struct Path {
     bool tiled = false;
     /// Its tile is one loop along its loads around one along its stores.
     bool transposes = false;
+    /// Its passes are written out, so that a row can stay in registers from one to the next.
+    bool holdsRows = false;
     /// Decisions, for `explain`.
     std::vector<std::string> notes{};
 
