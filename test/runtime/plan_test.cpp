@@ -121,6 +121,15 @@ TEST_CASE_METHOD(Planning, "parameters are laid out as a C struct, and tables ta
     CHECK_THROWS_WITH(planned.set("n", 1.0), Contains("make a new plan"));
 }
 
+TEST_CASE_METHOD(Planning, "an oversubscribed launch has more workgroups than fit, unless the schedule counts them") {
+    recipe.launches = {
+        {.entry = "entry", .tiles = apply(Op::ItemSum, {tiles}), .workgroupSize = 256, .oversubscription = 4}};
+    CHECK(plan({100000}).workgroups() == 32);
+    CHECK(plan({1000}).workgroups() == 10);
+    schedule.workgroups = 3;
+    CHECK(plan({100000}).workgroups() == 3);
+}
+
 TEST_CASE_METHOD(Planning, "grids are never empty, and never too large") {
     recipe.launches = {{"entry", {{"first", firstTile()}}, apply(Op::ItemSum, {tiles}), 1024}};
     for (const Integers& sizes : {Integers{}, Integers{0, 0}}) {

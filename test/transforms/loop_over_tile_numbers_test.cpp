@@ -1,4 +1,5 @@
 #include "codegen/printer.hpp"
+#include "lowering/recipe.hpp"
 #include "support/stages.hpp"
 #include "transforms/connect_workgroups.hpp"
 #include "transforms/loop_over_tile_numbers.hpp"
@@ -100,4 +101,18 @@ TEST_CASE("loop_over_tile_numbers loops over the given axes alone") {
     const std::vector<Touch> stores = stages.run({graph}).stores("y");
     CHECK(coverOnce(stores, {12 * 19}));
     CHECK(workgroupsIn(stores) == workgroups);
+}
+
+TEST_CASE("NVIDIA's grids are oversubscribed only where tiles wait at barriers and the schedule names no order") {
+    const auto isOversubscribed = [](Case c, const Target& target = {Target::Kind::Nvidia, "sm_90"}) {
+        c.options.target = target;
+        return generate(c.program().ir(), c.options, Coverage::Dense).launches.front().oversubscription > 1;
+    };
+    CHECK(isOversubscribed(Case::example("transpose_list.yaml")));
+    CHECK(isOversubscribed(Case::example("reductions/rms_norm.yaml")));
+    CHECK_FALSE(isOversubscribed(Case::example("transpose_list.yaml").schedule("tile_order", "strided")));
+    CHECK_FALSE(isOversubscribed(Case::example("transpose_list.yaml"), {Target::Kind::Amd, "gfx90a"}));
+    CHECK_FALSE(isOversubscribed(Case::example("adamw.yaml")));
+    CHECK_FALSE(isOversubscribed(Case::example("matmul/grouped.yaml")));
+    CHECK_FALSE(isOversubscribed(Case::example("matmul/grouped.yaml").schedule("stream_k", "true")));
 }

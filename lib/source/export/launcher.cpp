@@ -297,8 +297,9 @@ private:
     std::string launches() const {
         std::vector<std::string> entries;
         for (std::size_t i = 0; i < recipe_.launches.size(); ++i)
-            entries.push_back(fmt::format("{{entryOf({}), {}, {}, std::vector<i64>({})}}", i,
+            entries.push_back(fmt::format("{{entryOf({}), {}, {}, {}, std::vector<i64>({})}}", i,
                                           recipe_.launches[i].workgroupSize, recipe_.launches[i].persistent,
+                                          recipe_.launches[i].oversubscription,
                                           (formulas_.launches[i].argumentBytes + 7) / 8));
         return fmt::to_string(fmt::join(entries, ",\n                                  "));
     }

@@ -15,12 +15,14 @@ Recipe generate(const ir::Program& program, const CompileOptions& options, Cover
         std::string kernels;
         for (const KernelGraph& graph : graphs) {
             kernels += (kernels.empty() ? "" : "\n") + printKernel(graph);
-            recipe.launches.push_back({.entry = entryName(graph.name),
-                                       .parameters = graph.parameters,
-                                       .tiles = select(graph.condition, graph.tiles, 0),
-                                       .workgroupSize = graph.workgroupSize,
-                                       .persistent = graph.persistent,
-                                       .work = graph.work});
+            recipe.launches.push_back(
+                {.entry = entryName(graph.name),
+                 .parameters = graph.parameters,
+                 .tiles = select(graph.condition, graph.tiles, 0),
+                 .workgroupSize = graph.workgroupSize,
+                 .persistent = graph.persistent,
+                 .work = graph.work,
+                 .oversubscription = options.target.kind == Target::Kind::Nvidia ? graph.oversubscription : 1});
         }
         if (!graphs.empty())
             recipe.buffers.insert(recipe.buffers.end(), graphs.back().buffers.begin() + std::ssize(program.buffers),

@@ -22,6 +22,8 @@ struct LaunchRecipe {
     bool persistent = true;
     /// Plan time: roughly the bytes that it moves. The CPU starts no threads for little work.
     Expr work{};
+    /// As the graph's, but 1 on `emulate`.
+    int oversubscription = 1;
 };
 
 /// `Dense` has paths only for row-major tensors of their first type, and so compiles faster.

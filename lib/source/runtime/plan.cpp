@@ -68,9 +68,10 @@ std::int64_t largestGrid(int workgroupSize) {
     return std::min<std::int64_t>(INT32_MAX, UINT32_MAX / static_cast<std::uint32_t>(workgroupSize));
 }
 
-std::int64_t workgroupsFor(const Executable& executable, const Executable::Launch& launch) {
-    const std::int64_t wanted =
-        executable.workgroups > 0 ? executable.workgroups : launch.entry->residentWorkgroups(launch.workgroupSize);
+std::int64_t workgroupsFor(const Executable& executable, const Executable::Launch& launch, int perSlot = 1) {
+    const std::int64_t wanted = executable.workgroups > 0
+                                    ? executable.workgroups
+                                    : perSlot * launch.entry->residentWorkgroups(launch.workgroupSize);
     return std::clamp<std::int64_t>(wanted, 1, largestGrid(launch.workgroupSize));
 }
 
@@ -151,8 +152,8 @@ private:
             const Executable::Launch& kernel = executable_.launches[i];
             const PlanFormulas::Launch& formulas = formulas_.launches[i];
             const std::int64_t tiles = formulas_.values.result(plan_.values, formulas.tiles).integer();
-            const std::int64_t most =
-                kernel.persistent ? workgroupsFor(executable_, kernel) : largestGrid(kernel.workgroupSize);
+            const std::int64_t most = kernel.persistent ? workgroupsFor(executable_, kernel, kernel.oversubscription)
+                                                        : largestGrid(kernel.workgroupSize);
             if (tiles > 0)
                 plan_.launches.push_back({&kernel, &formulas, tiles, std::min(tiles, most),
                                           std::vector<std::int64_t>((formulas.argumentBytes + 7) / 8)});
@@ -212,7 +213,8 @@ Executable::Executable(std::shared_ptr<const Signature> programSignature, std::s
       firstTileStep(formulas.values.find(Origin::FirstTile)) {
     const std::shared_ptr<Module> module = backend->load(compiled.binary);
     for (const LaunchRecipe& launch : compiled.recipe.launches)
-        launches.push_back({module->entry(launch.entry), launch.workgroupSize, launch.persistent});
+        launches.push_back(
+            {module->entry(launch.entry), launch.workgroupSize, launch.persistent, launch.oversubscription});
     for (const Signature::Symbol& symbol : signature->symbols)
         scalarSteps.push_back(formulas.values.find(Origin::Scalar, symbol.name()));
 }

@@ -15,6 +15,7 @@ struct Executable {
         std::shared_ptr<Entry> entry;
         int workgroupSize;
         bool persistent;
+        int oversubscription;
     };
 
     std::shared_ptr<const Signature> signature;

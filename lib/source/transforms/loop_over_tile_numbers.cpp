@@ -1,6 +1,7 @@
 #include "transforms/loop_over_tile_numbers.hpp"
 
 #include "transforms/block.hpp"
+#include "transforms/product.hpp"
 #include "transforms/tile_numbering.hpp"
 
 #include <fmt/format.h>
@@ -9,6 +10,17 @@
 
 namespace tileroll {
 namespace {
+
+/// Where tiles wait at barriers, equal shares of them end at unequal times. With smaller shares, the hardware starts
+/// the next wherever one ends. Only NVIDIA's GPUs are known to gain.
+int oversubscriptionOf(const KernelGraph& graph) {
+    constexpr int sharesPerSlot = 16;
+    const bool isFree = graph.machine.vendor == Machine::Vendor::Nvidia &&
+                        graph.schedule.tileOrder == TileOrder::Default && !dependsOn(graph.tiles, workgroupLimit()) &&
+                        pathsWithTiledProducts(graph).empty();
+    const bool waits = std::ranges::any_of(graph.paths, &Path::transposes) || !graph.control.all<op::Reduce>().empty();
+    return isFree && waits ? sharesPerSlot : 1;
+}
 
 class LoopOverTileNumbers : public Transform {
 public:
@@ -68,6 +80,7 @@ private:
     static void loopOverAll(KernelGraph& graph) {
         graph.tiles = countTiles(graph);
         graph.persistent = true;
+        graph.oversubscription = oversubscriptionOf(graph);
         const Dealing dealing = dealingOf(graph);
         graph.loopingWorkgroup = graph.coordinates.add(Dimension::Kind::Linear, "worker", graph.workgroups);
         const DimensionId tile = graph.coordinates.add(Dimension::Kind::Linear, "tile", graph.tiles);

@@ -91,6 +91,8 @@ struct KernelGraph {
     /// No expression while tile numbers dangle.
     Expr tiles;
     bool persistent = false;
+    /// Unless the schedule counts them, the workgroups are this many times as many as can be resident.
+    int oversubscription = 1;
     /// The most shared storage in use at once.
     std::int64_t sharedBytes = 0;
 

@@ -18,6 +18,7 @@ public:
         const void* entry;
         int workgroupSize;
         bool persistent;
+        int oversubscription;
         /// The kernel's struct, as words.
         std::vector<i64> arguments;
 
@@ -33,7 +34,8 @@ public:
             const i64 wanted =
                 mostWorkgroups > 0 ? mostWorkgroups : device::residentWorkgroups(launch.entry, launch.workgroupSize);
             workgroups = std::max(workgroups, std::clamp<i64>(wanted, 1, largest));
-            launch.workgroups = launch.persistent ? std::clamp<i64>(wanted, 1, largest) : largest;
+            const i64 grid = mostWorkgroups > 0 ? wanted : wanted * launch.oversubscription;
+            launch.workgroups = launch.persistent ? std::clamp<i64>(grid, 1, largest) : largest;
         }
     }
 
