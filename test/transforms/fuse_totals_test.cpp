@@ -68,3 +68,15 @@ TEST_CASE("a fused total is right as a compiled kernel, on either vendor's waves
                              "M: [208, 16, 77], N: [144, 16, 130]");
     c.check(emulate(GENERATE("sm_90", "gfx90a")));
 }
+
+TEST_CASE("many fused totals need no more shared memory than one") {
+    const auto sharedBytes = [](int totals) {
+        std::string sum = "sum(x == 0)";
+        for (int k = 1; k < totals; ++k)
+            sum += " + " + std::to_string(k) + " * sum(x == " + std::to_string(k) + ")";
+        const Stages stages(withTotal("x: 'i32[n]'", "x * 2", sum, "n: 600, x: {min: 0, max: 12}"), gpu());
+        CHECK(coverOnce(stages.finished().loads("x"), {600}));
+        return stages.graphAfter("allocate_shared").sharedBytes;
+    };
+    CHECK(sharedBytes(12) == sharedBytes(1));
+}

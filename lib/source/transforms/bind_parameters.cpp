@@ -207,8 +207,8 @@ public:
     void commit(KernelGraph& graph) override {
         Binder(graph).bindBody(ControlGraph::root(), {});
         if (graph.machine.isGpu() && graph.parameters.size() > mostParametersOnGpu)
-            throw Error(fmt::format("the kernel needs {} arguments, and a GPU takes {}: use fewer inputs and outputs, "
-                                    "or pass alike ones as a list",
+            throw Error(fmt::format("the kernel needs {} arguments, and a GPU takes {}: use fewer inputs, outputs "
+                                    "and joins, or pass alike inputs as a list",
                                     graph.parameters.size(), mostParametersOnGpu));
     }
 };

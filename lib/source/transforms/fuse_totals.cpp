@@ -159,8 +159,11 @@ private:
     void divideItems() {
         host_.assume(guest_.assumes & less(0, tilesOf(graph_, host_)));
         for (Path& path : graph_.paths)
-            if (path.section == guest_.section)
+            if (path.section == guest_.section) {
                 path.assume(logicalNot(host_.chosen));
+                path.notes.push_back("only what section " + graph_.sections[host_.section].name + "'s " + host_.name +
+                                     " path does not take");
+            }
         host_.notes.push_back("also reduces for section " + graph_.sections[guest_.section].name);
     }
 

@@ -18,8 +18,7 @@ public:
         for (const OperationId id : graph_.control.body(parent)) {
             known_.replaceIn(graph_.control[id]);
             Fate fate = std::visit([&](const auto& operation) { return fateOf(operation); }, graph_.control[id]);
-            // A path stays a scope of its own, also where every item takes it.
-            if (fate == Fate::Inline && std::ranges::count(graph_.paths, id, &Path::root) > 0)
+            if (fate == Fate::Inline && mustStayScope(id))
                 fate = Fate::Keep;
             if (fate != Fate::Remove)
                 run(id);
@@ -30,6 +29,17 @@ public:
 
 private:
     enum class Fate : std::uint8_t { Keep, Inline, Remove };
+
+    /// A path stays one also where every item takes it, and the end of a branch frees its shared memory.
+    bool mustStayScope(OperationId id) const {
+        const auto declaresShared = [&](OperationId inside) {
+            const auto* declare = graph_.control.find<op::Declare>(inside);
+            return declare && graph_[declare->storage].kind == Storage::Kind::Shared;
+        };
+        return std::ranges::count(graph_.paths, id, &Path::root) > 0 ||
+               (graph_.control.find<op::Conditional>(id) &&
+                std::ranges::any_of(graph_.control.body(id), declaresShared));
+    }
 
     Fate fateOf(const op::ForLoop& loop) {
         const auto length = loop.end && loop.step == Expr(1) ? (loop.end - loop.begin).asInteger() : std::nullopt;
