@@ -1,4 +1,5 @@
 #include "binding/binding.hpp"
+#include "export/c_text.hpp"
 #include "export/export.hpp"
 #include "export/interface.hpp"
 #include "reference/reference.hpp"

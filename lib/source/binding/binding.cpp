@@ -1,6 +1,7 @@
 // Names, scalars and sizes.
 #include "binding/binding.hpp"
 
+#include "program/rewrite.hpp"
 #include "support/check.hpp"
 #include "support/nearest_name.hpp"
 
@@ -215,14 +216,10 @@ void Binding::checkRequirements() {
         return;
     const auto [id, item] = *failure;
     const ir::Requirement& requirement = signature_.program.requirements[id];
-    std::string message = requirement.message;
-    std::size_t position = 0;
-    for (const Expr& shown : requirement.shown) {
-        if ((position = message.find("{}", position)) == std::string::npos)
-            break;
+    std::string message = ir::describe(requirement, [&](const Expr& shown) {
         const Values values = evaluate(shown);
-        message.replace(position, 2, values.empty() ? toString(shown) : textOf(columnOf(values)[item], shown.type()));
-    }
+        return values.empty() ? toString(shown) : textOf(columnOf(values)[item], shown.type());
+    });
     if (requirement.holds.perItem())
         message.insert(std::min(message.find('\n'), message.size()), fmt::format(" (item {})", item));
     throw Error(message);

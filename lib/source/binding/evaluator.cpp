@@ -11,10 +11,6 @@ using Step = Evaluator::Step;
 
 constexpr std::size_t blockSize = 128;
 
-bool endsPass(Op op) {
-    return op == Op::ItemSum || op == Op::ItemMax;
-}
-
 struct Block {
     Number* out;
     const Number* a;
@@ -129,7 +125,7 @@ std::uint32_t Evaluator::append(const Expr& e, std::span<const std::uint32_t> op
     if (!evaluable)
         check(false, "the host can evaluate " + toString(e));
     const auto self = static_cast<std::uint32_t>(steps_.size());
-    Step step{.op = e.op(), .type = e.type(), .arity = static_cast<int>(operands.size())};
+    Step step{.op = e.op(), .type = e.type()};
     if (operands.empty()) {
         step.leaf = e;
         step.perItem = e.perItem();
@@ -140,9 +136,9 @@ std::uint32_t Evaluator::append(const Expr& e, std::span<const std::uint32_t> op
     for (const std::uint32_t operand : operands) {
         const Step& earlier = steps_[operand];
         step.operandType = earlier.type;
-        step.perItem |= earlier.perItem && !endsPass(step.op);
+        step.perItem |= earlier.perItem && !step.endsPass();
         step.atLaunch |= earlier.atLaunch;
-        step.stage = std::max(step.stage, earlier.stage + endsPass(step.op));
+        step.stage = std::max(step.stage, earlier.stage + step.endsPass());
     }
     if (step.atLaunch && !step.leaf)
         launchSteps_.push_back(self);
@@ -156,7 +152,7 @@ void Evaluator::schedulePasses(const std::vector<Result>& results) {
         return passes_[stage];
     };
     for (std::uint32_t i = 0; i < steps_.size(); ++i)
-        if (passAt(steps_[i].stage); endsPass(steps_[i].op))
+        if (passAt(steps_[i].stage); steps_[i].endsPass())
             passAt(steps_[i].stage - 1).reductions.push_back(i);
     for (std::size_t i = 0; i < results.size(); ++i) {
         check(results[i].perItem || !results[i].value.perItem(), "a value that differs by item is taken per item");
@@ -244,7 +240,7 @@ Evaluator::Values Evaluator::run(std::size_t items, const Source& source, const 
     for (std::size_t stage = 0; stage < passes_.size(); ++stage) {
         for (std::uint32_t i = 0; i < steps_.size(); ++i) {
             const Step& step = steps_[i];
-            if (step.stage != stage || step.perItem || endsPass(step.op))
+            if (step.stage != stage || step.perItem || step.endsPass())
                 continue;
             if (!step.leaf)
                 runOnce(i, values);

@@ -31,13 +31,15 @@ public:
         Type type = Type::index();
         Type operandType = Type::index();
         std::uint32_t operands[3] = {};
-        int arity = 0;
         /// Of a Constant or a Variable.
         Expr leaf{};
         bool perItem = false;
         bool atLaunch = false;
         /// How many passes over the items must have ended before it can run.
         std::size_t stage = 0;
+
+        /// Whether it is known only once a pass over the items has ended.
+        bool endsPass() const { return op == Op::ItemSum || op == Op::ItemMax; }
     };
 
     struct Pass {

@@ -1,12 +1,12 @@
 #include "export/interface.hpp"
 
+#include "export/c_text.hpp"
 #include "support/check.hpp"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <cctype>
-#include <cmath>
 #include <set>
 
 namespace tileroll {
@@ -14,17 +14,14 @@ namespace {
 
 /// The keywords of C and C++, macros that common headers define, and the header's own words.
 constexpr std::string_view reserved =
-    " alignas alignof and and_eq asm auto bitand bitor bool break case catch char char8_t char16_t char32_t class compl"
-    " concept const const_cast consteval constexpr constinit continue co_await co_return co_yield decltype default "
-    "delete"
-    " do double dynamic_cast else enum explicit export extern false float for friend goto if inline int long mutable"
-    " namespace new noexcept not not_eq nullptr operator or or_eq private protected public register reinterpret_cast"
-    " requires restrict return short signed sizeof static static_assert static_cast struct switch template this"
-    " thread_local throw true try typedef typeid typename typeof union unsigned using virtual void volatile wchar_t "
-    "while"
-    " xor xor_eq errno linux unix stdin stdout stderr complex I EOF NAN NULL INFINITY EDOM EIO blockDim blockIdx "
-    "gridDim"
-    " threadIdx warpSize items int64_t tileroll_tensor ";
+    " alignas alignof and and_eq asm auto bitand bitor bool break case catch char char8_t char16_t char32_t class"
+    " compl concept const const_cast consteval constexpr constinit continue co_await co_return co_yield decltype"
+    " default delete do double dynamic_cast else enum explicit export extern false float for friend goto if inline"
+    " int long mutable namespace new noexcept not not_eq nullptr operator or or_eq private protected public register"
+    " reinterpret_cast requires restrict return short signed sizeof static static_assert static_cast struct switch"
+    " template this thread_local throw true try typedef typeid typename typeof union unsigned using virtual void"
+    " volatile wchar_t while xor xor_eq errno linux unix stdin stdout stderr complex I EOF NAN NULL INFINITY EDOM"
+    " EIO blockDim blockIdx gridDim threadIdx warpSize items int64_t tileroll_tensor ";
 
 std::string identifierFor(std::string_view text) {
     std::string name;
@@ -183,42 +180,6 @@ std::string Interface::header() const {
     return fmt::format(fmt::runtime(headerText), fmt::arg("name", name), fmt::arg("types", typeConstants()),
                        fmt::arg("fields", fields),
                        fmt::arg("setters", setters.empty() ? "" : "// For the launches that follow.\n" + setters));
-}
-
-std::string_view cTypeOf(Type type) {
-    switch (type.element) {
-    case DataType::Bool: return "bool";
-    case DataType::I8: return "int8_t";
-    case DataType::U8: return "uint8_t";
-    case DataType::I16: return "int16_t";
-    case DataType::I32: return "int32_t";
-    case DataType::I64: return "int64_t";
-    case DataType::F32: return "float";
-    case DataType::F64: return "double";
-    default: throw InternalError("internal error: the host has no " + std::string(nameOf(type.element)));
-    }
-}
-
-std::string literalOf(const Expr& constant) {
-    if (constant.type().element == DataType::Bool)
-        return constant.isTrue() ? "true" : "false";
-    if (const auto value = constant.asInteger())
-        return *value == INT64_MIN ? "INT64_MIN" : std::to_string(*value);
-    const double value = *constant.asFloat();
-    const std::string text = std::isnan(value)   ? "NAN"
-                             : std::isinf(value) ? (value < 0 ? "-INFINITY" : "INFINITY")
-                                                 : fmt::format("{:#}", value);
-    return fmt::format("{}({})", constant.type().element == DataType::F64 ? "double" : "float", text);
-}
-
-std::string literalOf(std::string_view text) {
-    std::string literal = "\"";
-    for (const char letter : text)
-        if (letter >= ' ' && letter <= '~' && letter != '"' && letter != '\\' && letter != '?')
-            literal += letter;
-        else
-            literal += fmt::format("\\{:03o}", static_cast<unsigned char>(letter));
-    return literal + '"';
 }
 
 } // namespace tileroll

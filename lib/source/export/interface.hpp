@@ -20,10 +20,4 @@ struct Interface {
     std::string header() const;
 };
 
-/// The type in C: "int64_t".
-std::string_view cTypeOf(Type type);
-/// A constant as C++, and text as a string literal.
-std::string literalOf(const Expr& constant);
-std::string literalOf(std::string_view text);
-
 } // namespace tileroll

@@ -1,5 +1,6 @@
 #include "export/launcher.hpp"
 
+#include "export/c_text.hpp"
 #include "export/step_printer.hpp"
 #include "program/rewrite.hpp"
 #include "runtime/plan_formulas.hpp"

@@ -1,6 +1,6 @@
 #include "export/step_printer.hpp"
 
-#include "export/interface.hpp"
+#include "export/c_text.hpp"
 
 #include <fmt/format.h>
 
@@ -49,10 +49,6 @@ std::string patternOf(const Step& step) {
     case Op::Reciprocal64: return "reciprocal<{4}>({0})";
     default: return "std::" + std::string(nameOf(step.op)) + "({0})";
     }
-}
-
-bool isReduction(const Step& step) {
-    return step.op == Op::ItemSum || step.op == Op::ItemMax;
 }
 
 std::string line(std::string_view indent, const std::string& statement) {
@@ -111,7 +107,7 @@ std::string StepPrinter::statements(const Taker& take) const {
     for (std::size_t stage = 0; stage < evaluator_.passes().size(); ++stage) {
         for (std::uint32_t i = 0; i < evaluator_.steps().size(); ++i) {
             const Step& step = evaluator_.steps()[i];
-            if (step.stage != stage || step.perItem || step.op == Op::Constant || isReduction(step))
+            if (step.stage != stage || step.perItem || step.op == Op::Constant || step.endsPass())
                 continue;
             if (storage_ == Locals)
                 text += fmt::format("const {} v{} = {};\n", cTypeOf(step.type), i, operation(step));

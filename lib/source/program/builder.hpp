@@ -1,4 +1,4 @@
-// Collects a Program's buffers, values and requirements. PyTorch's operations, in operations.hpp, are written on top.
+// Collects a Program's buffers, values and requirements. PyTorch's operations are written on top.
 // A user's mistake throws Error with no place in it: the caller knows the place.
 #pragma once
 

@@ -89,11 +89,15 @@ std::vector<Expr> expressionsOf(const Value& value) {
 }
 
 std::string describe(const Requirement& requirement) {
+    return describe(requirement, [](const Expr& e) { return toString(e); });
+}
+
+std::string describe(const Requirement& requirement, const std::function<std::string(const Expr&)>& show) {
     std::string text = requirement.message;
     std::size_t from = 0;
     for (const Expr& e : requirement.shown)
         if (from = text.find("{}", from); from != std::string::npos)
-            text.replace(from, 2, toString(e));
+            text.replace(from, 2, show(e));
     return text;
 }
 

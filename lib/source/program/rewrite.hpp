@@ -11,6 +11,8 @@ namespace tileroll::ir {
 std::vector<Expr> expressionsOf(const Value& value);
 /// Its message, with the expressions written out.
 std::string describe(const Requirement& requirement);
+/// With `show`'s text for each expression.
+std::string describe(const Requirement& requirement, const std::function<std::string(const Expr&)>& show);
 
 /// The scalar inputs, and the size symbols of the inputs' shapes, by name.
 std::map<std::string, Expr> symbolsOf(const Program& program);
