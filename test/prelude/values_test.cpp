@@ -286,7 +286,11 @@ void checkAll(const Target& target, const std::function<std::vector<int>(std::si
 } // namespace
 
 TEST_CASE("values are right on cpu, and the same at each width") {
-    checkAll(Target::named("cpu"), [](std::size_t n) { return std::vector{1, 8, std::array{2, 4, 16}[n % 3]}; });
+    checkAll(Target::named("cpu"), [](std::size_t n) {
+        // Narrow floats have conversions of their own for 16 lanes.
+        const bool narrows = sizeOf(allCases()[n].to) < 4 && isFloat(allCases()[n].to);
+        return std::vector{1, 8, narrows ? 16 : std::array{2, 4, 16}[n % 3]};
+    });
 }
 
 TEST_CASE("values are right with a GPU's prelude") {

@@ -50,6 +50,10 @@ Expr accumulated(const KernelGraph& graph, const op::Reduce& reduce, const Expr&
     if (reduce.kind == ReduceKind::Sum && isFloat(value.type().element) && value.op() == Op::Mul &&
         value.operands().size() == 2 && !graph.skips("fuse_multiply_adds"))
         return apply(Op::Fma, {value.operand(0), value.operand(1), soFar});
+    // Magnitudes are in the order of their bits, with NaN last; an identity below them all is a negative integer.
+    if (reduce.kind == ReduceKind::Max && value.op() == Op::Abs && value.type() == DataType::F32 &&
+        graph.machine.vendor != Machine::Vendor::Nvidia)
+        return bitcast(DataType::F32, max(bitcast(DataType::I32, soFar), bitcast(DataType::I32, value)));
     return combine(reduce.kind, soFar, value);
 }
 
