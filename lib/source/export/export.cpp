@@ -43,7 +43,7 @@ Toolchain toolchainFor(const Target& target) {
     case Target::Kind::Cpu:
         return {".cpp",
                 {"c++", "-std=c++17", "-O2", "-march=native", "-fopenmp", "-ffp-contract=off", "-fno-math-errno",
-                 "-fno-trapping-math", "-fno-strict-aliasing", "-fwrapv"},
+                 "-fno-strict-aliasing", "-fwrapv"},
                 "#ifdef _OPENMP\n#include <omp.h>\n#endif\n",
                 "host_device.hpp"};
     case Target::Kind::Emulate: break;

@@ -46,8 +46,9 @@ std::string processorIdentity() {
 std::vector<std::string> standardOptions() {
     std::vector<std::string> options = {
         "-std=c++17", "-O2", "-march=native",
-        // The arithmetic is exactly what the generator wrote, and may be vectorised.
-        "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math", "-fno-strict-aliasing", "-fwrapv",
+        // The arithmetic is exactly what the generator wrote, and may be vectorised. With -fno-trapping-math, g++ 12
+        // would make float(int(-0.5)) a negative zero.
+        "-ffp-contract=off", "-fno-math-errno", "-fno-strict-aliasing", "-fwrapv",
         // With no C++ runtime, start files or libc to search, linking takes half the time.
         "-fno-exceptions", "-fno-rtti", "-fno-threadsafe-statics", "-fno-stack-protector", "-fno-plt", "-nostdlib",
         "-fPIC", "-fno-semantic-interposition", "-shared", "-Wl,-Bsymbolic", "-pipe", "-w"};
