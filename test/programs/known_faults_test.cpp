@@ -1,4 +1,4 @@
-// Faults that kernels of this kind have had elsewhere. Kernels cost time to compile, so many cases share one.
+// Faults that kernels of this kind are prone to. Kernels cost time to compile, so many cases share one.
 #include "support/run.hpp"
 
 #include <catch2/catch.hpp>
@@ -352,6 +352,37 @@ sample: {n: 2, E: 3, counts: {values: [0, 1, -1]}}
 )");
     for (const Target& target : hostTargets())
         c.check(target);
+}
+
+TEST_CASE("each launch's partial results have room for the path that it takes, whatever another launch takes") {
+    Case c(R"(
+inputs:
+  x: f32[n]
+  z: f32[K, L]
+compute: |
+  y = (z * x.sum()).sum(1)
+outputs: [y]
+)");
+    const Tensor strided = viewOf(counting({8}), {4}, {2});
+    c.input("x", GENERATE(true, false) ? counting({4}) : strided);
+    c.input("z", tensorOf(f32, {2, 20001}, Values(40002, 1)));
+    const Outcome outcome = c.check(anyTarget());
+    CHECK(outcome.launches == 2);
+}
+
+TEST_CASE("a float that went through an integer is never a negative zero") {
+    Case c(R"(
+inputs:
+  x: f32[n]
+compute: |
+  y = x.to(i32).float()
+  z = x.double().to(i64).double()
+outputs: [y, z]
+)");
+    c.schedule("vector", GENERATE("1", "4"));
+    const Outcome outcome = c.input("x", tensorOf(f32, {5}, Values(5, -0.5))).run(anyTarget());
+    for (const char* name : {"y", "z"})
+        CHECK(std::ranges::none_of(outcome.values(name), [](double value) { return std::signbit(value); }));
 }
 
 TEST_CASE("names stay names, and the kernel's name stays text") {

@@ -80,7 +80,7 @@ Expr bytesMoved(const KernelGraph& graph, const Launch& launch) {
 
 } // namespace
 
-void buildGraph(const Launch& launch, Coverage coverage, KernelGraph& graph) {
+void buildGraph(const Launch& launch, Coverage coverage, int pathsBefore, KernelGraph& graph) {
     graph.condition = launch.condition;
     graph.work = bytesMoved(graph, launch);
     std::vector<OperationId> roots;
@@ -101,7 +101,7 @@ void buildGraph(const Launch& launch, Coverage coverage, KernelGraph& graph) {
             path.chosen = variable({.origin = Origin::Size,
                                     .name = "takes_" + path.name,
                                     .type = DataType::Bool,
-                                    .id = int(graph.paths.size()) + 1,
+                                    .id = pathsBefore + int(graph.paths.size()) + 1,
                                     .perItem = section.perItem});
             buildPath(graph, section, candidate.form, path);
             roots.push_back(path.root);

@@ -8,7 +8,9 @@
 namespace tileroll {
 
 /// Adds the launch's sections to an empty graph that has its buffers. Each gets a few paths, from the one that assumes
-/// most to the one that assumes nothing, and each path is a plain loop nest.
-void buildGraph(const Launch& launch, Coverage coverage, KernelGraph& graph);
+/// most to the one that assumes nothing, and each path is a plain loop nest. `pathsBefore` counts those of earlier
+/// launches: temporaries are shared, and their sizes say which path is chosen, so no two paths may have the same
+/// number.
+void buildGraph(const Launch& launch, Coverage coverage, int pathsBefore, KernelGraph& graph);
 
 } // namespace tileroll

@@ -43,11 +43,13 @@ std::vector<KernelGraph> initialGraphs(const ir::Program& program, const Machine
                                        Coverage coverage) {
     const Launches launches = cutIntoLaunches(program);
     std::vector<KernelGraph> graphs;
+    int paths = 0;
     for (const Launch& launch : launches.launches) {
         const std::string number = launches.launches.size() == 1 ? "" : fmt::format("launch{}_", graphs.size() + 1);
         KernelGraph& graph = graphs.emplace_back(number + program.name, machine, schedule);
         graph.buffers = launches.buffers;
-        buildGraph(launch, coverage, graph);
+        buildGraph(launch, coverage, paths, graph);
+        paths += int(graph.paths.size());
     }
     return graphs;
 }
