@@ -78,3 +78,14 @@ TEST_CASE("an estimate over the machine's own registers is only a warning") {
     REQUIRE(fitted.warnings.size() == 1);
     CHECK_THAT(fitted.warnings.front(), Catch::Contains("the target has 255"));
 }
+
+TEST_CASE("a kernel with more arguments than a GPU takes gets smaller tiles") {
+    const Sketch joined{"x: i8[M, N]; z: i8[M, K]",
+                        "v = cat([z, x, z], 1); v = stack([v, v + 1], 2).flatten(1); y = v.T @ v", "M: 4, N: 4, K: 4"};
+    Case c = joined.toCase().schedule("workgroup_size", "64");
+    c.options.target = emulate("gfx90a");
+    const Fitted fitted = lowerToFit(c.program().ir(), c.options, Coverage::Dense);
+    REQUIRE_FALSE(fitted.rejected.empty());
+    CHECK_THAT(fitted.rejected.front().reason, Catch::Contains("arguments"));
+    CHECK(fitted.graphs.front().parameters.size() <= 500);
+}

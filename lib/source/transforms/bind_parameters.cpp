@@ -1,7 +1,5 @@
 #include "transforms/bind_parameters.hpp"
 
-#include <tileroll/error.hpp>
-
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -9,9 +7,6 @@
 
 namespace tileroll {
 namespace {
-
-// Kernel arguments are portable up to 4 KB.
-constexpr std::size_t mostParametersOnGpu = 500;
 
 bool isNarrowFloat(Type type) {
     return isFloat(type.element) && computeType(type.element) != type.element;
@@ -204,13 +199,7 @@ public:
         return {graph.resolved, graph.resolved ? "" : "indices are not yet resolved"};
     }
 
-    void commit(KernelGraph& graph) override {
-        Binder(graph).bindBody(ControlGraph::root(), {});
-        if (graph.machine.isGpu() && graph.parameters.size() > mostParametersOnGpu)
-            throw Error(fmt::format("the kernel needs {} arguments, and a GPU takes {}: use fewer inputs, outputs "
-                                    "and joins, or pass alike inputs as a list",
-                                    graph.parameters.size(), mostParametersOnGpu));
-    }
+    void commit(KernelGraph& graph) override { Binder(graph).bindBody(ControlGraph::root(), {}); }
 };
 
 } // namespace

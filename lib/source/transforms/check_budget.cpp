@@ -165,6 +165,10 @@ Estimate estimateResources(const KernelGraph& graph) {
     exceeds(estimate.sharedBytes, graph.schedule.sharedMemory, shared, "the schedule allows");
     exceeds(estimate.sharedBytes, graph.machine.sharedBytes, shared, "the target has");
     exceeds(estimate.registers, gpu ? graph.schedule.registers : 0, registers, "the schedule allows");
+    // Kernel arguments are portable up to 4 KB. Each copy of an unrolled loop can have some of its own.
+    constexpr int mostArguments = 500;
+    exceeds(std::ssize(graph.parameters), gpu ? mostArguments : 0,
+            "{} arguments (use fewer inputs and outputs, or pass alike ones as a list)", "a GPU takes");
     estimate.mayStillRun = estimate.excess.empty();
     exceeds(estimate.registers, gpu ? graph.machine.registers : 0, registers, "the target has");
     return estimate;
