@@ -1,5 +1,7 @@
 #include "transforms/forward_registers.hpp"
 
+#include "transforms/scopes.hpp"
+
 #include <algorithm>
 
 namespace tileroll {
@@ -8,11 +10,11 @@ namespace {
 /// Follows one body in order, knowing what its own stores have put in registers.
 class Forwarder {
 public:
-    Forwarder(KernelGraph& graph, Substitution& loaded) : graph_(graph), loaded_(loaded) {}
+    Forwarder(KernelGraph& graph, Aliases& loaded) : graph_(graph), loaded_(loaded) {}
 
     void run(OperationId parent) {
         for (const OperationId id : graph_.control.body(parent)) {
-            forEachExpr(graph_.control[id], [&](Expr& e) { e = replaced_(e); });
+            loaded_.replaceIn(graph_.control[id]);
             const op::Place* place = placeOf(graph_.control[id]);
             if (!place)
                 enter(id);
@@ -65,7 +67,7 @@ private:
             const bool isWhole = lane == 0 && stored == load.result.type();
             if (isWhole || (load.result.type().lanes == 1 && lane < stored.lanes)) {
                 const Expr value = named(slot->second);
-                loaded_[load.result] = isWhole ? value : apply(Op::Extract, {value, lane});
+                loaded_.define(load.result, isWhole ? value : apply(Op::Extract, {value, lane}));
                 graph_.control.replace(id, {});
                 return;
             }
@@ -86,11 +88,7 @@ private:
     }
 
     KernelGraph& graph_;
-    Substitution& loaded_;
-    Rewriter replaced_{[this](const Expr& e, Rewriter&) {
-        const auto found = loaded_.find(e);
-        return found == loaded_.end() ? Expr() : found->second;
-    }};
+    Aliases& loaded_;
     std::map<StorageId, Slots> stores_;
 };
 
@@ -104,7 +102,7 @@ public:
     }
 
     void commit(KernelGraph& graph) override {
-        Substitution loaded;
+        Aliases loaded;
         Forwarder(graph, loaded).run(ControlGraph::root());
     }
 };
