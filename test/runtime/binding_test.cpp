@@ -201,6 +201,19 @@ TEST_CASE("long lists of views are told apart") {
     CHECK_THAT(update.refusal(arguments), Contains("item 17 ") && Contains("item 4242 "));
 }
 
+TEST_CASE("views of one matrix with many different strides are told apart") {
+    const Declared total(programOf(R"(x: "list f32[n, 4]", y: "f32[R, 4]")", "y = y + stack(x.sum()).sum()"));
+    // Every k-th row of the left half is read, and the right half is written.
+    constexpr std::int64_t rows = 400;
+    Arguments arguments;
+    for (std::int64_t k = 1; k <= 100; ++k)
+        arguments.tensors["x"].push_back(viewAt(apart(0) + 64, {rows / k, 4}, {8 * k, 1}));
+    arguments.tensors["y"] = {viewAt(apart(0) + 80, {rows, 4}, {8, 1})};
+    CHECK(total.refusal(arguments).empty());
+    arguments.tensors["x"][41] = viewAt(apart(0) + 68, {rows / 42, 4}, {8 * 42, 1});
+    CHECK_THAT(total.refusal(arguments), Contains("overlaps item 41 of input 'x'"));
+}
+
 TEST_CASE("sums over the items are evaluated across blocks and passes") {
     const Expr n = variable({.origin = Origin::Size, .name = "n", .perItem = true, .lowest = 0});
     const Expr total = apply(Op::ItemSum, {n});

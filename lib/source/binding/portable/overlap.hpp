@@ -2,7 +2,7 @@
 // library.
 //
 // Sorting by address settles it for tensors that lie apart. Views that interleave, such as the columns of a matrix,
-// are folded: addresses are taken modulo the largest stride, where the columns lie apart again. What is still
+// are folded: addresses are taken modulo the stride of the rows, where the columns lie apart again. What is still
 // entangled is decided pair by pair, by a bounded search for a common byte. No overlap is ever missed; a search that
 // runs out reports one.
 #pragma once
@@ -12,6 +12,7 @@
 #include <functional>
 #include <numeric>
 #include <optional>
+#include <set>
 #include <utility>
 #include <vector>
 
@@ -111,17 +112,13 @@ public:
 
     explicit OverlapFinder(std::function<Footprint(const Span&)> footprintOf) : footprintOf_(std::move(footprintOf)) {}
 
-    /// Two tensors that may share a byte, of which the first is written.
+    /// Two tensors that may share a byte, of which the first is written. `lastPeriod` is what folded `spans`.
     Pair find(std::vector<Span>& spans, std::int64_t lastPeriod = INT64_MAX) const {
         sortByBegin(spans);
         for (std::size_t first = 0, next = 0; first < spans.size(); first = next) {
-            std::int64_t end = spans[first].end;
-            bool written = spans[first].written;
-            for (next = first + 1; next < spans.size() && spans[next].begin < end; ++next) {
-                end = std::max(end, spans[next].end);
-                written = written || spans[next].written;
-            }
-            if (written && next - first > 1)
+            next = endOfCluster(spans, first);
+            const auto isWritten = [](const Span& span) { return span.written; };
+            if (next - first > 1 && std::any_of(spans.data() + first, spans.data() + next, isWritten))
                 if (Pair pair = untangle({spans.data() + first, spans.data() + next}, lastPeriod))
                     return pair;
         }
@@ -129,6 +126,14 @@ public:
     }
 
 private:
+    /// The first of the sorted spans after `first` that begins where all before it have ended.
+    static std::size_t endOfCluster(const std::vector<Span>& spans, std::size_t first) {
+        std::size_t next = first + 1;
+        for (std::int64_t end = spans[first].end; next < spans.size() && spans[next].begin < end; ++next)
+            end = std::max(end, spans[next].end);
+        return next;
+    }
+
     /// A radix sort, since a comparison sort would cost more than all the rest of planning.
     static void sortByBegin(std::vector<Span>& spans) {
         const auto before = [](const Span& a, const Span& b) { return a.begin < b.begin; };
@@ -159,15 +164,38 @@ private:
 
     Pair untangle(const std::vector<Span>& cluster, std::int64_t lastPeriod) const {
         std::vector<Footprint> footprints;
-        std::int64_t period = 1;
-        for (const Span& span : cluster) {
+        for (const Span& span : cluster)
             footprints.push_back(footprintOf_(span));
-            for (const Footprint::Run& run : footprints.back().runs)
-                period = run.stride < lastPeriod ? std::max(period, run.stride) : period;
-        }
-        if (cluster.size() <= 8 || period == 1)
-            return comparePairs(cluster, footprints);
+        if (cluster.size() > 8)
+            for (const std::int64_t period : periodsOf(footprints, lastPeriod)) {
+                std::vector<Span> folded = fold(cluster, footprints, period);
+                sortByBegin(folded);
+                // A fold that parts nothing is dropped, since the spans that it cut in two would double at every step.
+                if (endOfCluster(folded, 0) < folded.size())
+                    return find(folded, period);
+            }
+        return comparePairs(cluster, footprints);
+    }
 
+    /// Largest first, and each a divisor of all larger strides: a tensor with any other would fill the period.
+    static std::vector<std::int64_t> periodsOf(const std::vector<Footprint>& footprints, std::int64_t limit) {
+        std::set<std::int64_t, std::greater<>> strides;
+        for (const Footprint& footprint : footprints)
+            for (const Footprint::Run& run : footprint.runs)
+                strides.insert(run.stride);
+        std::vector<std::int64_t> periods;
+        std::int64_t common = 0;
+        for (const std::int64_t stride : strides) {
+            common = std::gcd(common, stride);
+            if (common > 1 && common < (periods.empty() ? limit : periods.back()))
+                periods.push_back(common);
+        }
+        return periods;
+    }
+
+    /// The spans modulo `period`. One that passes its end goes on at 0.
+    static std::vector<Span> fold(const std::vector<Span>& cluster, const std::vector<Footprint>& footprints,
+                                  std::int64_t period) {
         std::vector<Span> folded;
         for (std::size_t i = 0; i < cluster.size(); ++i) {
             Span span = cluster[i];
@@ -177,7 +205,7 @@ private:
             if (span.end > period)
                 folded.push_back({0, span.end - period, span.item, span.buffer, span.written});
         }
-        return find(folded, period);
+        return folded;
     }
 
     static Pair comparePairs(const std::vector<Span>& cluster, const std::vector<Footprint>& footprints) {
