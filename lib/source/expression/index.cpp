@@ -59,14 +59,14 @@ Expr divisionConstant(Op op, const Expr& divisor) {
     return intern(op, type, {divisor});
 }
 
-/// For what has no meaning in the algebra of polynomials.
+} // namespace
+
 Expr onMachineIntegers(Op op, std::vector<Expr> operands) {
     for (Expr& operand : operands)
         operand = cast(DataType::I64, operand);
-    return cast(Type::index(), apply(op, std::move(operands)));
+    const Expr result = apply(op, std::move(operands));
+    return result.type() == Type(DataType::Bool) ? result : cast(Type::index(), result);
 }
-
-} // namespace
 
 Expr applyToIndices(Op op, const std::vector<Expr>& operands) {
     const Expr& a = operands.front();
@@ -95,10 +95,6 @@ Expr applyToIndices(Op op, const std::vector<Expr>& operands) {
     case Op::PowerOfTwoCeil:
     case Op::Reciprocal32:
     case Op::Reciprocal64: return divisionConstant(op, a);
-    case Op::Pow:
-        if (const auto exponent = b.asInteger(); exponent && *exponent >= 0 && *exponent <= 8)
-            return productOf(std::vector(static_cast<std::size_t>(*exponent), a));
-        return onMachineIntegers(op, operands);
     case Op::ShiftLeft:
     case Op::ShiftRight:
         if (const auto count = b.asInteger(); count && *count >= 0 && *count < 32)

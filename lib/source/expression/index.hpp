@@ -1,4 +1,4 @@
-// The simplifier's parts, for one another. Operands are already known to have the right types.
+// The simplifier's parts. Operands are already known to have the right types.
 #pragma once
 
 #include "expression/polynomial.hpp"
@@ -20,6 +20,8 @@ Expr indexRemainder(const Expr& a, const Expr& divisor);
 Expr isNegative(const Polynomial& p);
 Expr isZero(const Polynomial& p);
 Expr applyToIndices(Op op, const std::vector<Expr>& operands);
+/// `op` on indices as I64s: it wraps, and the algebra of polynomials does not look into it.
+Expr onMachineIntegers(Op op, std::vector<Expr> operands);
 
 /// And or Or of Bool operands.
 Expr junction(Op op, Type type, const std::vector<Expr>& operands);

@@ -1,5 +1,7 @@
 #include "program/scalar.hpp"
 
+#include "expression/index.hpp"
+
 #include <algorithm>
 #include <cmath>
 
@@ -17,11 +19,6 @@ bool isShallow(const Expr& index) {
     return budget > 0;
 }
 
-Expr onMachine(Op op, const Expr& a, const Expr& b) {
-    const Expr result = apply(op, {cast(DataType::I64, a), cast(DataType::I64, b)});
-    return result.type() == Type(DataType::Bool) ? result : cast(Type::index(), result);
-}
-
 /// An Index divisor is never negative, so the signs of both operands move to the dividend.
 Expr divide(Op op, const Expr& a, const Expr& b) {
     const Expr isNegative = less(b, 0);
@@ -34,7 +31,7 @@ Expr divide(Op op, const Expr& a, const Expr& b) {
 Expr power(const Expr& base, const Expr& exponent) {
     const auto count = exponent.asInteger();
     if (!count || *count < 0 || *count > 4)
-        return onMachine(Op::Pow, base, exponent);
+        return onMachineIntegers(Op::Pow, {base, exponent});
     Expr result = 1;
     for (int i = 0; i < *count; ++i)
         result = integerArithmetic(Op::Mul, result, base);
@@ -64,7 +61,7 @@ Bulk bulkOf(const Expr& index) {
 
 Expr integerArithmetic(Op op, const Expr& a, const Expr& b) {
     if (!isSmall(op == Op::Mul ? bulkOf(a) * bulkOf(b) : bulkOf(a) + bulkOf(b)) || !isShallow(a) || !isShallow(b))
-        return onMachine(op, a, b);
+        return onMachineIntegers(op, {a, b});
     switch (op) {
     case Op::Sub: return a - b;
     case Op::FloorDiv:
