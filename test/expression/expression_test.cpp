@@ -128,6 +128,18 @@ TEST_CASE_METHOD(Indices, "comparisons have one form") {
     CHECK((a | less(x + 3, N)) == a);
 }
 
+TEST_CASE_METHOD(Indices, "proofs about sizes allow for a divisor of 0") {
+    const Substitution empty{{N, 5}, {D, 0}};
+    CHECK(substitute(less(N % D, D), empty).isFalse());
+    CHECK(substitute(lessEqual(N, ceilDiv(N, D) * D), empty).isFalse());
+    CHECK(substitute(less(N - N / D * D, D), empty).isFalse());
+    CHECK(lessEqual(N % D, D).isTrue());
+    CHECK(lessEqual(N / D * D, N).isTrue());
+    CHECK(less(N % (D + 1), D + 1).isTrue());
+    CHECK(less(loop("row", N / D) * D + loop("d", D), N).isTrue());
+    CHECK(less(loop("d", D) + N % D, 2 * D - 1).isTrue());
+}
+
 TEST_CASE_METHOD(Indices, "bounds") {
     CHECK(min(N, N + 3) == N);
     CHECK(max(0, N) == N);

@@ -184,6 +184,19 @@ TEST_CASE("what cannot be proved is required when planning, at its place") {
     CHECK_THROWS_WITH(resultOf("y = m[:, :4] + zeros(4)"), Contains("4 and 3 differ"));
 }
 
+TEST_CASE("a size of 0 as a divisor lets no index pass unchecked") {
+    const auto withEmpty = [](std::string_view statements) {
+        return Case(yamlFor("x: 'f32[N]', w: 'f32[D]'", statements))
+            .input("x", tensorOf(DataType::F32, {5}, {0, 1, 2, 3, 4}))
+            .input("w", tensorOf(DataType::F32, {0}, {}))
+            .reference()
+            .values("y");
+    };
+    CHECK(withEmpty("y = tensor([N % D, -N % D, N % D < D, N % D + N // D * D])") == Values{0, 0, 0, 0});
+    CHECK_THROWS_WITH(withEmpty("y = w[N % D]"), Contains("index 0 is out of range"));
+    CHECK_THROWS_WITH(withEmpty("y = w[N - N // D * D]"), Contains("index 5 is out of range"));
+}
+
 TEST_CASE("an int is a size only if a shape or an index depends on it") {
     const auto originOfK = [](std::string_view statements) {
         return Program::parse(yamlFor("x: 'f32[n]', k: int", statements)).ir().scalars[0].variable.asVariable()->origin;

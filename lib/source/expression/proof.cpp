@@ -131,7 +131,8 @@ private:
         case Op::Variable: return holdsAt(goal, goal.upper ? node.variable->highest : node.variable->lowest);
         case Op::FloorDiv: return holdsAt(goal, goal.upper ? node.highest : node.lowest) || holdsTimesDivisor(goal);
         case Op::Mod:
-            return goal.upper && ((!operands[1].asInteger() && holdsAt(goal, Polynomial(operands[1]) - 1)) ||
+            return goal.upper && ((!operands[1].asInteger() &&
+                                   holdsAt(goal, Polynomial(operands[1]) - (mayDivideByZero(goal.atom) ? 0 : 1))) ||
                                   (operands[0].node().range.lowest >= 0 && holdsAt(goal, operands[0])));
         case Op::Min:
         case Op::Max:
@@ -156,15 +157,19 @@ private:
         });
     }
 
+    /// A quotient or remainder of sizes is 0 where its divisor is; the index of a loop never meets such a divisor.
+    bool mayDivideByZero(const Expr& atom) const {
+        return atom.time() != Time::Kernel && rangeOf(Polynomial(atom.operand(1))).lowest < 1;
+    }
+
     /// x - d < d * (x // d) <= x, and among integers p >= 0 follows from d * p > -d.
     bool holdsTimesDivisor(const Goal& goal) {
-        // A quotient of sizes is 0 where its divisor is; the index of a loop never meets such a divisor.
-        if (goal.atom.time() != Time::Kernel && rangeOf(Polynomial(goal.atom.operand(1))).lowest < 1 &&
-            !divideExactly(goal.factor, Polynomial(goal.atom.operand(1))))
-            return false;
         const Polynomial x(goal.atom.operand(0)), d(goal.atom.operand(1));
+        const auto times = divideExactly(goal.factor, d);
+        if (mayDivideByZero(goal.atom) && !(times && nonNegative(goal.rest)))
+            return false;
         const Polynomial bound = goal.upper ? x : x - d + 1;
-        if (const auto times = divideExactly(goal.factor, d))
+        if (times)
             return nonNegative(*times * bound + goal.rest);
         assumePositive(d);
         return nonNegative(goal.factor * bound + goal.rest * d + d - 1);

@@ -19,12 +19,18 @@ bool isShallow(const Expr& index) {
     return budget > 0;
 }
 
+/// The simplifier takes a divisor to be positive, so a % 0 is built as a % 1, which is 0 too.
+Expr divideByMagnitude(Op op, const Expr& a, const Expr& b) {
+    const Expr result = apply(op, {a, b});
+    return op == Op::Mod && result != 0 ? mod(a, max(b, 1)) : result;
+}
+
 /// An Index divisor is never negative, so the signs of both operands move to the dividend.
 Expr divide(Op op, const Expr& a, const Expr& b) {
     const Expr isNegative = less(b, 0);
     if (isNegative.isFalse())
-        return apply(op, {a, b});
-    const Expr result = apply(op, {select(isNegative, -a, a), max(b, -b)});
+        return divideByMagnitude(op, a, b);
+    const Expr result = divideByMagnitude(op, select(isNegative, -a, a), max(b, -b));
     return op == Op::Mod ? select(isNegative, -result, result) : result;
 }
 
