@@ -1,9 +1,9 @@
 // oneDNN's format tags, spelt out as views.
 //
-//     nChw16c:   logical [N, C, H, W]  =  padded [N, 16 * B, H, W]  =  cut [N, B, 16, H, W]  =  physical [N, B, H, W,
-//     16]
-//
-// with B = ceil(C / 16). The steps are a pad, a reshape and a permutation.
+//     logical    [N, C, H, W]          in nChw16c, with B = ceil(C / 16)
+//     padded     [N, 16 * B, H, W]
+//     cut        [N, B, 16, H, W]      a reshape
+//     physical   [N, B, H, W, 16]      a permutation
 #pragma once
 
 #include "program/builder.hpp"
