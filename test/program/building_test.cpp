@@ -89,6 +89,14 @@ TEST_CASE("fix makes a size or a scalar a constant") {
     CHECK_THROWS_WITH(fix(programOf("x: 'f32[*S]'", "y = x", "y"), "S", 4), Contains("any number of axes"));
 }
 
+TEST_CASE("fix takes the values that a launch takes") {
+    const Program general = programOf("k: int, on: bool", "y = tensor([k, on])", "y");
+    CHECK(caseOf(fix(fix(general, "k", 2.0), "on", 1)).reference().values("y") == Values{2, 1});
+    CHECK(caseOf(fix(fix(general, "k", true), "on", 0.0)).reference().values("y") == Values{1, 0});
+    CHECK_THROWS_WITH(fix(general, "k", 1e19), Contains("an integer"));
+    CHECK_THROWS_WITH(fix(general, "on", 2), Contains("true or false"));
+}
+
 TEST_CASE("fuse feeds an output to an input, rounded as if it had been stored") {
     const Program first = programOf("x: 'bf16[M, N]'", "y = (x + 256).T; kept = -x", "y, kept");
     const Program second =

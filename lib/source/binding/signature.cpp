@@ -1,11 +1,11 @@
 #include "binding/signature.hpp"
 
+#include "program/scalar.hpp"
 #include "support/check.hpp"
 
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
 
 namespace tileroll {
 
@@ -124,24 +124,7 @@ std::string Signature::declaration(std::size_t buffer) const {
 }
 
 Number toNumber(const Signature::Symbol& symbol, const Scalar& value) {
-    const DataType type = symbol.variable.type().element;
-    const double real = std::visit([](auto given) { return static_cast<double>(given); }, value);
-    if (isFloat(type))
-        return Number::ofReal(real);
-
-    const auto refuse = [&](std::string_view expected) {
-        return Error(fmt::format("'{}' must be {}, not {}", symbol.name(), expected,
-                                 std::visit([](auto given) { return fmt::to_string(given); }, value)));
-    };
-    if (type == DataType::Bool && real != 0 && real != 1)
-        throw refuse("true or false");
-    const auto* given = std::get_if<std::int64_t>(&value);
-    if (!given && !(real == std::floor(real) && std::abs(real) < 0x1p63))
-        throw refuse("an integer");
-    const std::int64_t whole = given ? *given : static_cast<std::int64_t>(real);
-    if (const auto lowest = rangeOf(symbol.variable).lowest; lowest && whole < *lowest)
-        throw refuse(fmt::format("at least {}, since it is a size", *lowest));
-    return {whole};
+    return ir::toNumber(symbol.variable, value);
 }
 
 } // namespace tileroll

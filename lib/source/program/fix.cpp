@@ -1,7 +1,9 @@
 #include <tileroll/error.hpp>
 #include <tileroll/substitution.hpp>
 
+#include "expression/node.hpp"
 #include "program/rewrite.hpp"
+#include "program/scalar.hpp"
 #include "program/shape.hpp"
 #include "support/deep_stack.hpp"
 #include "support/nearest_name.hpp"
@@ -11,18 +13,6 @@
 
 namespace tileroll {
 namespace {
-
-Expr constantFor(const Variable& symbol, const Scalar& value) {
-    const auto* whole = std::get_if<std::int64_t>(&value);
-    const auto* truth = std::get_if<bool>(&value);
-    if (symbol.type == Type(DataType::F64))
-        return real(DataType::F64, std::visit([](auto x) { return static_cast<double>(x); }, value));
-    if (symbol.type.isIndex ? !whole : !truth)
-        throw Error(fmt::format("'{}' must be {}", symbol.name, symbol.type.isIndex ? "an integer" : "a bool"));
-    if (symbol.lowest && *whole < 0)
-        throw Error(fmt::format("the size '{}' cannot be {}", symbol.name, *whole));
-    return whole ? Expr(*whole) : boolean(*truth);
-}
 
 void fixIn(ir::Program& program, const std::string& name, const Scalar& value) {
     const std::map<std::string, Expr> symbols = ir::symbolsOf(program);
@@ -37,13 +27,13 @@ void fixIn(ir::Program& program, const std::string& name, const Scalar& value) {
         if (std::ranges::count(buffer.shape, name, &Axis::star) > 0)
             throw Error(fmt::format("*{} stands for any number of axes, and cannot be fixed to one number", name));
 
+    const Expr fixed = constant(found->second.type(), ir::toNumber(found->second, value));
     Variable unbounded = *found->second.asVariable();
-    const Expr constant = constantFor(unbounded, value);
     unbounded.lowest = {};
     std::erase_if(program.scalars, [&](const ir::ScalarInput& scalar) { return scalar.variable == found->second; });
     if (unbounded.origin == Origin::ItemScalar && !ir::hasListInput(program))
         throw Error(fmt::format("'{}' is the only list, so nothing else would give the number of items", name));
-    ir::replaceVariables(program, {{found->second, constant}, {variable(unbounded), constant}});
+    ir::replaceVariables(program, {{found->second, fixed}, {variable(unbounded), fixed}});
     ir::dropUnusedValues(program);
     for (const ir::Value& result : program.values)
         ir::checkSizes(ir::plainShape(result.shape));

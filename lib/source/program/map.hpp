@@ -1,6 +1,7 @@
 // What every elementwise operation needs: PyTorch's type promotion, conversions and broadcasting.
 #pragma once
 
+#include "expression/numbers.hpp"
 #include "program/builder.hpp"
 
 namespace tileroll::ir {
@@ -11,9 +12,6 @@ using Elements = std::vector<Expr>;
 
 std::string describe(const Operand& operand);
 
-inline bool isNarrowFloat(DataType type) {
-    return isFloat(type) && sizeOf(type) < 4;
-}
 inline bool isInteger(DataType type) {
     return !isFloat(type) && type != DataType::Bool;
 }

@@ -2,6 +2,10 @@
 
 #include "expression/index.hpp"
 
+#include <tileroll/error.hpp>
+
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 
@@ -83,6 +87,28 @@ std::optional<double> constantValue(const Expr& scalar) {
     if (const auto whole = scalar.asInteger())
         return static_cast<double>(*whole);
     return scalar.asFloat();
+}
+
+Number toNumber(const Expr& symbol, const Scalar& value) {
+    const DataType type = symbol.type().element;
+    const double real = std::visit([](auto given) { return static_cast<double>(given); }, value);
+    if (isFloat(type))
+        return Number::ofReal(real);
+
+    const std::string& name = symbol.asVariable()->name;
+    const auto refuse = [&](std::string_view expected) {
+        return Error(fmt::format("'{}' must be {}, not {}", name, expected,
+                                 std::visit([](auto given) { return fmt::to_string(given); }, value)));
+    };
+    if (type == DataType::Bool && real != 0 && real != 1)
+        throw refuse("true or false");
+    const auto* given = std::get_if<std::int64_t>(&value);
+    if (!given && !(real == std::floor(real) && std::abs(real) < 0x1p63))
+        throw refuse("an integer");
+    const std::int64_t whole = given ? *given : static_cast<std::int64_t>(real);
+    if (const auto lowest = rangeOf(symbol).lowest; lowest && whole < *lowest)
+        throw Error(fmt::format("the size '{}' cannot be {}; it must be at least {}", name, whole, *lowest));
+    return {whole};
 }
 
 } // namespace tileroll::ir

@@ -1,7 +1,9 @@
 // Scalars act as Python's numbers: a `float` is an F64 expression, an `int` an Index and a `bool` a Bool.
 #pragma once
 
-#include <tileroll/unstable/expression.hpp>
+#include "expression/numbers.hpp"
+
+#include <tileroll/arguments.hpp>
 
 namespace tileroll::ir {
 
@@ -23,5 +25,8 @@ Expr integerArithmetic(Op op, const Expr& a, const Expr& b);
 
 /// The value of a constant of any type.
 std::optional<double> constantValue(const Expr& scalar);
+
+/// `value` as the type of the variable `symbol`. Throws Error if that would change it, or if it is below its bound.
+Number toNumber(const Expr& symbol, const Scalar& value);
 
 } // namespace tileroll::ir
