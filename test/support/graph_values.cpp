@@ -3,6 +3,7 @@
 #include "binding/binding.hpp"
 #include "reference/numbers.hpp"
 #include "support/check.hpp"
+#include "transforms/lanes.hpp"
 
 #include <algorithm>
 
@@ -21,6 +22,14 @@ std::int64_t divide(DataType type, Number dividend, Number reciprocal, Number sh
     const bool narrow = type == DataType::I32;
     const std::uint64_t factor = narrow ? std::uint32_t(reciprocal.bits) : std::uint64_t(reciprocal.bits);
     return std::int64_t(Wide(std::uint64_t(dividend.bits)) * factor >> ((narrow ? 31 : 63) + shift.bits));
+}
+
+Number folded(ReduceKind kind, DataType type, const Spread& vector, int workitem) {
+    const Op op = kind == ReduceKind::Sum ? Op::Add : kind == ReduceKind::Max ? Op::Max : Op::Min;
+    Number result = vector.at(workitem, 0);
+    for (int lane = 1; lane < vector.count; ++lane)
+        result = compute(op, type, result, vector.at(workitem, lane));
+    return result;
 }
 
 } // namespace
@@ -93,6 +102,8 @@ Number GraphValues::laneOf(const Expr& e, const std::vector<const Spread*>& oper
     case Op::Bitcast: return reinterpret(type, e.operand(0).type().element, in(0));
     case Op::Fma: return compute(Op::Fma, type, in(0), in(1), in(2));
     case Op::Call:
+        if (const auto kind = kindOfFold(e))
+            return folded(*kind, type, *operands[0], workitem);
         if (e.callee() == "iota")
             return {lane};
         if (e.callee() == "widen_dealt") {

@@ -92,6 +92,20 @@ void bind(KernelGraph& graph, OperationId loop, DimensionId source) {
     dissolve(graph, loop);
 }
 
+void narrow(KernelGraph& graph, OperationId loop, const Expr& first, const Expr& count) {
+    const DimensionId whole = graph.dimensionOf(loop);
+    const DimensionId part = graph.coordinates.add(Dimension::Kind::Axis, graph.coordinates[whole].name, count);
+    graph.coordinates.connect(Affine{1, first}, {part}, {whole});
+    graph.coordinates.setKind(whole, Dimension::Kind::Linear);
+    recount(graph, loop, part);
+    for (const OperationId id : graph.control.descendants(loop)) {
+        std::vector<DimensionId> axes = graph.mapper.all(id, Mapper::Role::Within);
+        std::ranges::replace(axes, whole, part);
+        graph.mapper.untie(id, Mapper::Role::Within);
+        graph.mapper.tie(id, Mapper::Role::Within, axes);
+    }
+}
+
 DimensionId makeTileNumber(KernelGraph& graph, Path& path, OperationId loop) {
     const DimensionId number = graph.dimensionOf(loop);
     graph.coordinates.setKind(number, Dimension::Kind::MacroTileNumber);

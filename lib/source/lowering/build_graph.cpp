@@ -28,6 +28,30 @@ std::set<int> buffersOf(const Section& section) {
     return ids;
 }
 
+std::set<int> inputsOf(const KernelGraph& graph, const Section& section) {
+    std::set<int> ids;
+    for (const Pass& pass : section.passes)
+        for (const Read& read : pass.reads)
+            if (!graph.buffers[read.access.buffer].isTemporary() && !read.access.index.empty())
+                ids.insert(read.access.buffer);
+    return ids;
+}
+
+/// The most axes of the section's inputs, if a path for transposed ones is worth having; otherwise 0.
+std::size_t transposableRank(const KernelGraph& graph, const Section& section) {
+    // A product stages its factors whatever their strides. Elsewhere, staging could overrun what a schedule allows.
+    if (section.kind == Section::Kind::Product || graph.shrink > 0 || !graph.schedule.tile.empty() ||
+        !graph.schedule.loops.empty())
+        return 0;
+    std::size_t rank = 0;
+    for (const int id : inputsOf(graph, section)) {
+        if (strideCount(graph.buffers[id]) != std::ssize(graph.buffers[id].shape))
+            return 0;
+        rank = std::max(rank, graph.buffers[id].shape.size());
+    }
+    return rank > 1 ? rank : 0;
+}
+
 std::vector<Candidate> candidatesFor(const KernelGraph& graph, const Section& section, Coverage coverage) {
     // The CPU needs no alignment, so there one path serves every dense item.
     std::vector<Candidate> candidates{{"vector", {}, true, true}};
@@ -41,8 +65,15 @@ std::vector<Candidate> candidatesFor(const KernelGraph& graph, const Section& se
     if (std::ranges::any_of(graph.buffers, [](const Buffer& buffer) { return buffer.types.size() > 1; }))
         candidates.push_back({"typed", {Strides::Dense, true}, true, false});
     candidates.push_back({"rows", {Strides::ContiguousRows, false}, true, false});
+    if (const std::size_t rank = transposableRank(graph, section); rank > 0)
+        candidates.push_back({"columns", {Strides::ContiguousRows, false, rank}, true, true});
     candidates.push_back({"strided", {Strides::Any, true}, false, section.kind == Section::Kind::Product});
     return candidates;
+}
+
+Expr hasUnitStride(const Buffer& buffer, int id, int axis) {
+    const bool isBroadcast = strideCount(buffer) == std::ssize(buffer.shape) && buffer.shape[axis].size == Expr(1);
+    return isBroadcast ? boolean(true) : equal(strideOf(buffer, id, axis), 1);
 }
 
 Expr hasForm(const KernelGraph& graph, const Section& section, TensorForm form) {
@@ -58,9 +89,19 @@ Expr hasForm(const KernelGraph& graph, const Section& section, TensorForm form) 
         if (form.strides == Strides::Dense)
             holds = holds & isDense(buffer, id);
         if (form.strides == Strides::ContiguousRows)
-            holds = holds & equal(strideOf(buffer, id, strideCount(buffer) - 1), 1);
+            holds = holds & hasUnitStride(buffer, id, unitAxisOf(buffer, form));
     }
     return holds;
+}
+
+/// Those of the earlier launches that can run in one plan with this one.
+std::set<int> inputsReadBefore(const KernelGraph& graph, const Launch& launch, std::span<const Launch> earlier) {
+    std::set<int> ids;
+    for (const Launch& other : earlier)
+        if (other.condition != logicalNot(launch.condition))
+            for (const Section& section : other.sections)
+                ids.merge(inputsOf(graph, section));
+    return ids;
 }
 
 Expr bytesMoved(const KernelGraph& graph, const Launch& launch) {
@@ -80,12 +121,15 @@ Expr bytesMoved(const KernelGraph& graph, const Launch& launch) {
 
 } // namespace
 
-void buildGraph(const Launch& launch, Coverage coverage, int pathsBefore, KernelGraph& graph) {
+void buildGraph(const Launch& launch, std::span<const Launch> earlier, Coverage coverage, int pathsBefore,
+                KernelGraph& graph) {
     graph.condition = launch.condition;
     graph.work = bytesMoved(graph, launch);
+    const std::set<int> readBefore = inputsReadBefore(graph, launch, earlier);
     std::vector<OperationId> roots;
     for (const Section& section : launch.sections) {
         SectionHeader& header = graph.sections.emplace_back(SectionHeader{section.name});
+        header.rereads = std::ranges::any_of(inputsOf(graph, section), [&](int id) { return readBefore.contains(id); });
         if (section.perItem)
             header.item = graph.coordinates.add(Dimension::Kind::Item, "item", itemCount());
 

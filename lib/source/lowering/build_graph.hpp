@@ -11,6 +11,7 @@ namespace tileroll {
 /// most to the one that assumes nothing, and each path is a plain loop nest. `pathsBefore` counts those of earlier
 /// launches: temporaries are shared, and their sizes say which path is chosen, so no two paths may have the same
 /// number.
-void buildGraph(const Launch& launch, Coverage coverage, int pathsBefore, KernelGraph& graph);
+void buildGraph(const Launch& launch, std::span<const Launch> earlier, Coverage coverage, int pathsBefore,
+                KernelGraph& graph);
 
 } // namespace tileroll

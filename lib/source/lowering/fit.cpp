@@ -22,7 +22,7 @@ struct Candidate {
 };
 
 Candidate lowerAt(const ir::Program& program, const CompileOptions& options, Coverage coverage, int shrink,
-                  const Observer& observer) {
+                  const Observer& observer, int edition) {
     Candidate candidate;
     const auto watch = [&](const std::string& name, const std::vector<KernelGraph>& graphs,
                            const std::vector<Outcome>& outcomes) {
@@ -39,29 +39,27 @@ Candidate lowerAt(const ir::Program& program, const CompileOptions& options, Cov
         if (observer)
             observer(name, graphs, outcomes);
     };
-    candidate.fitted.graphs = lower(program, options, coverage, shrink, watch);
+    candidate.fitted.graphs = lower(program, options, coverage, shrink, watch, edition);
     return candidate;
 }
 
-/// Directives may also name the loops of the tiling that treats a short axis like any other.
-Candidate lowerEitherWay(const ir::Program& program, const CompileOptions& options, Coverage coverage, int shrink,
-                         const Observer& observer) {
-    CompileOptions plain = options;
-    if (!plain.schedule)
-        plain.schedule = program.schedule;
-    if (plain.schedule->loops.empty() || options.target.kind != Target::Kind::Cpu)
-        return lowerAt(program, options, coverage, shrink, observer);
-    try {
-        return lowerAt(program, options, coverage, shrink, observer);
-    } catch (const Error&) {
-        const std::exception_ptr refusal = std::current_exception();
-        plain.schedule->skip.emplace_back("merge_accesses");
+/// Directives that are refused may have been written for an earlier edition, or for a short axis tiled like any other.
+Candidate lowerForDirectives(const ir::Program& program, CompileOptions options, Coverage coverage, int shrink,
+                             const Observer& observer) {
+    Schedule& schedule = options.schedule ? *options.schedule : options.schedule.emplace(program.schedule);
+    std::exception_ptr firstRefusal;
+    for (int edition = latestEdition; edition >= 0; --edition) {
+        if (edition == 0)
+            schedule.skip.emplace_back("merge_accesses");
         try {
-            return lowerAt(program, plain, coverage, shrink, observer);
+            return lowerAt(program, options, coverage, shrink, observer, edition);
         } catch (const Error&) {
-            std::rethrow_exception(refusal);
+            if (schedule.loops.empty())
+                throw;
+            firstRefusal = firstRefusal ? firstRefusal : std::current_exception();
         }
     }
+    std::rethrow_exception(firstRefusal);
 }
 
 std::string choicesOf(const KernelGraph& graph) {
@@ -85,7 +83,7 @@ Fitted lowerToFit(const ir::Program& program, const CompileOptions& options, Cov
     const int lastStep = schedule.loops.empty() ? maxShrink : 0;
     std::vector<Rejected> rejected;
     for (int step = 0;;) {
-        Candidate candidate = lowerEitherWay(program, options, coverage, step, observer);
+        Candidate candidate = lowerForDirectives(program, options, coverage, step, observer);
         if (candidate.offender) {
             const KernelGraph& graph = candidate.fitted.graphs[*candidate.offender];
             const std::string& excess = candidate.estimate.excess;

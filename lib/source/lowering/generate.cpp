@@ -22,7 +22,7 @@ Recipe generate(const ir::Program& program, const CompileOptions& options, Cover
                  .workgroupSize = graph.workgroupSize,
                  .persistent = graph.persistent,
                  .work = graph.work,
-                 .oversubscription = options.target.kind == Target::Kind::Nvidia ? graph.oversubscription : 1});
+                 .oversubscription = options.target.kind == Target::Kind::Emulate ? 1 : graph.oversubscription});
         }
         if (!graphs.empty())
             recipe.buffers.insert(recipe.buffers.end(), graphs.back().buffers.begin() + std::ssize(program.buffers),

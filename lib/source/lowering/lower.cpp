@@ -3,6 +3,7 @@
 #include "lowering/build_graph.hpp"
 #include "support/nearest_name.hpp"
 #include "transforms/directives/directive.hpp"
+#include "transforms/rows.hpp"
 
 #include <tileroll/error.hpp>
 
@@ -40,15 +41,17 @@ std::vector<std::shared_ptr<Transform>> transformsFor(const Schedule& schedule, 
 }
 
 std::vector<KernelGraph> initialGraphs(const ir::Program& program, const Machine& machine, const Schedule& schedule,
-                                       Coverage coverage) {
-    const Launches launches = cutIntoLaunches(program);
+                                       Coverage coverage, int shrink, int edition) {
+    const Launches launches = cutIntoLaunches(program, longestFusedRow);
     std::vector<KernelGraph> graphs;
     int paths = 0;
     for (const Launch& launch : launches.launches) {
         const std::string number = launches.launches.size() == 1 ? "" : fmt::format("launch{}_", graphs.size() + 1);
         KernelGraph& graph = graphs.emplace_back(number + program.name, machine, schedule);
         graph.buffers = launches.buffers;
-        buildGraph(launch, coverage, paths, graph);
+        graph.shrink = shrink;
+        graph.edition = edition;
+        buildGraph(launch, std::span(launches.launches).first(graphs.size() - 1), coverage, paths, graph);
         paths += int(graph.paths.size());
     }
     return graphs;
@@ -79,12 +82,11 @@ void requireApplied(const Transform& transform, const std::vector<KernelGraph>& 
 } // namespace
 
 std::vector<KernelGraph> lower(const ir::Program& program, const CompileOptions& options, Coverage coverage, int shrink,
-                               const Observer& observer) {
+                               const Observer& observer, int edition) {
     const Schedule& schedule = options.schedule ? *options.schedule : program.schedule;
     const auto transforms = transformsFor(schedule, options);
-    std::vector<KernelGraph> graphs = initialGraphs(program, machineFor(options.target), schedule, coverage);
-    for (KernelGraph& graph : graphs)
-        graph.shrink = shrink;
+    std::vector<KernelGraph> graphs =
+        initialGraphs(program, machineFor(options.target), schedule, coverage, shrink, edition);
     if (observer)
         observer("lower", graphs, {});
     for (const auto& transform : transforms) {

@@ -15,6 +15,6 @@ using Observer = std::function<void(const std::string& transform, const std::vec
 
 /// A graph per launch, through every transform and ready to print. Recurses deeply: see onDeepStack.
 std::vector<KernelGraph> lower(const ir::Program& program, const CompileOptions& options, Coverage coverage,
-                               int shrink = 0, const Observer& observer = {});
+                               int shrink = 0, const Observer& observer = {}, int edition = latestEdition);
 
 } // namespace tileroll

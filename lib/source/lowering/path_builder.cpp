@@ -176,7 +176,7 @@ private:
         int strides = strideCount(buffer);
         const auto nextStride = [&] {
             const bool isUnit =
-                strides-- == strideCount(buffer) && form_.strides == TensorForm::Strides::ContiguousRows;
+                --strides == unitAxisOf(buffer, form_) && form_.strides == TensorForm::Strides::ContiguousRows;
             return isUnit ? 1 : strideOf(buffer, id, strides);
         };
 
@@ -243,6 +243,14 @@ private:
 
 void buildPath(KernelGraph& graph, const Section& section, TensorForm form, Path& path) {
     PathBuilder(graph, section, form, path).build();
+}
+
+int unitAxisOf(const Buffer& buffer, TensorForm form) {
+    const int count = strideCount(buffer);
+    if (buffer.role == Buffer::Role::Output || buffer.shape.size() != form.transposedRank ||
+        count != std::ssize(buffer.shape))
+        return count - 1;
+    return count >= 4 ? 1 : count - 2;
 }
 
 int strideCount(const Buffer& buffer) {

@@ -11,7 +11,12 @@ struct TensorForm {
     enum class Strides : std::uint8_t { Dense, ContiguousRows, Any };
     Strides strides = Strides::Dense;
     bool anyType = false;
+    /// With `ContiguousRows`, inputs of this many axes are contiguous along another: see `unitAxisOf`.
+    std::size_t transposedRank = 0;
 };
+
+/// Which stride `ContiguousRows` takes to be 1: the last, but for a transposed matrix or a channels-last image.
+int unitAxisOf(const Buffer& buffer, TensorForm form);
 
 /// Builds the loop nest of `section` under `path.root`, with its views as edges.
 void buildPath(KernelGraph& graph, const Section& section, TensorForm form, Path& path);

@@ -14,13 +14,16 @@
 #include "transforms/fuse_multiply_adds.hpp"
 #include "transforms/fuse_totals.hpp"
 #include "transforms/hoist_loads.hpp"
+#include "transforms/keep_row_values.hpp"
 #include "transforms/loop_over_tile_numbers.hpp"
 #include "transforms/map_to_workitems.hpp"
 #include "transforms/merge_accesses.hpp"
 #include "transforms/merge_axes.hpp"
 #include "transforms/name_loops.hpp"
+#include "transforms/narrow_to_slices.hpp"
 #include "transforms/order_loops.hpp"
 #include "transforms/prefetch_factors.hpp"
+#include "transforms/prefetch_next_row.hpp"
 #include "transforms/prefetch_rows.hpp"
 #include "transforms/prefetch_slab.hpp"
 #include "transforms/remove_dead_code.hpp"
@@ -29,6 +32,8 @@
 #include "transforms/reread_workitem.hpp"
 #include "transforms/resolve_indices.hpp"
 #include "transforms/reuse_loads.hpp"
+#include "transforms/reverse_tiles.hpp"
+#include "transforms/separate_short_rows.hpp"
 #include "transforms/share_subexpressions.hpp"
 #include "transforms/split_full_from_edge.hpp"
 #include "transforms/stage_through_shared.hpp"
@@ -50,6 +55,7 @@ std::vector<std::shared_ptr<Transform>> standardTransforms() {
     return {
         // Put the iteration space in the order of memory.
         makeFuseMultiplyAdds(),
+        makeNarrowToSlices(),
         makeOrderLoops(),
         makeMergeAxes(),
         // Tile.
@@ -59,12 +65,15 @@ std::vector<std::shared_ptr<Transform>> standardTransforms() {
         makeDropRedundantPaths(),
         makeStageThroughShared(),
         makeFuseTotals(),
+        makeSeparateShortRows(),
+        makeKeepRowValues(),
         makeTileReductions(),
         // The schedule's loop directives follow this one.
         makeNameLoops(),
         // Give the tiles to workgroups.
         makeSwizzleTileNumbers(),
         makeStreamK(),
+        makeReverseTiles(),
         makeLoopOverTileNumbers(),
         makeRenumberWorkgroups(),
         makeConnectWorkgroups(),
@@ -77,6 +86,7 @@ std::vector<std::shared_ptr<Transform>> standardTransforms() {
         makeResolveIndices(),
         makePrefetchRows(),
         makePrefetchSlab(),
+        makePrefetchNextRow(),
         makeTrimLoops(),
         makeHoistLoads(),
         makeAlignStores(),

@@ -1,5 +1,6 @@
 #include "runtime/plan.hpp"
 
+#include "runtime/portable/threads.hpp"
 #include "runtime/targets.hpp"
 #include "support/check.hpp"
 #include "support/nearest_name.hpp"
@@ -152,8 +153,10 @@ private:
             const Executable::Launch& kernel = executable_.launches[i];
             const PlanFormulas::Launch& formulas = formulas_.launches[i];
             const std::int64_t tiles = formulas_.values.result(plan_.values, formulas.tiles).integer();
-            const std::int64_t most = kernel.persistent ? workgroupsFor(executable_, kernel, kernel.oversubscription)
-                                                        : largestGrid(kernel.workgroupSize);
+            // On the CPU it counts threads.
+            const int perSlot = backend_.target().kind == Target::Kind::Cpu ? 1 : kernel.oversubscription;
+            const std::int64_t most =
+                kernel.persistent ? workgroupsFor(executable_, kernel, perSlot) : largestGrid(kernel.workgroupSize);
             if (tiles > 0)
                 plan_.launches.push_back({&kernel, &formulas, tiles, std::min(tiles, most),
                                           std::vector<std::int64_t>((formulas.argumentBytes + 7) / 8)});
@@ -196,11 +199,12 @@ void refreshArguments(Plan::State& plan) {
 }
 
 /// The CPU's thread count can change between launches, and costs nothing to follow unless it sized the plan.
-std::int64_t persistentGrid(const Executable& executable, const Plan::State::Launch& launch, int threads) {
+std::int64_t persistentGrid(const Executable& executable, const Plan::State::Launch& launch, const Dispatch& dispatch) {
     if (executable.backend->target().kind != Target::Kind::Cpu || executable.workgroups > 0)
         return launch.workgroups;
-    const std::int64_t wanted = threads > 0 ? threads : launch.kernel->entry->residentWorkgroups(1);
-    return std::min(wanted, executable.countsWorkgroups ? launch.workgroups : launch.tiles);
+    const std::int64_t threads = dispatch.threads > 0 ? dispatch.threads : launch.kernel->entry->residentWorkgroups(1);
+    return std::min(portable::workgroupsForThreads(threads, launch.kernel->oversubscription, dispatch.work),
+                    executable.countsWorkgroups ? launch.workgroups : launch.tiles);
 }
 
 } // namespace
@@ -261,7 +265,7 @@ void Plan::launch(const LaunchOptions& options) {
                 plan.stale |= std::exchange(plan.values[*step].bits, first) != first;
             if (plan.stale)
                 refreshArguments(plan);
-            dispatch.workgroups = kernel.persistent ? persistentGrid(executable, launch, options.threads)
+            dispatch.workgroups = kernel.persistent ? persistentGrid(executable, launch, dispatch)
                                                     : std::min(launch.workgroups, launch.tiles - first);
             kernel.entry->launch(dispatch);
         }

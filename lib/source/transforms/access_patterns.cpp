@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <set>
 
 namespace tileroll {
 namespace {
@@ -22,6 +23,19 @@ std::int64_t typicalValue(const Expr& index) {
         return v->origin == Origin::Dimension || v->origin == Origin::Local ? 0 : typicalSize;
     });
     return typical(index).asInteger().value_or(0);
+}
+
+/// The dimensions that `access` moves along: for a gather, also those of the loads of its indices.
+std::set<DimensionId> dimensionsOf(const KernelGraph& graph, const AccessPattern& access,
+                                   const std::vector<AccessPattern>& others) {
+    const std::vector<DimensionId> own = CoordinateGraph::dimensionsIn(access.offset);
+    std::set<DimensionId> all(own.begin(), own.end());
+    for (const Expr& used : variablesOf(access.offset))
+        if (graph.edition >= 2 && used.asVariable()->origin == Origin::Local)
+            for (const AccessPattern& other : others)
+                if (resultOf(graph.control[other.operation]) == used)
+                    std::ranges::copy(CoordinateGraph::dimensionsIn(other.offset), std::inserter(all, all.end()));
+    return all;
 }
 
 } // namespace
@@ -55,7 +69,7 @@ std::optional<AccessPattern> heaviest(const KernelGraph& graph, const std::vecto
     double most = -1;
     for (const AccessPattern& access : accesses) {
         double bytes = access.elementBytes;
-        for (const DimensionId axis : CoordinateGraph::dimensionsIn(access.offset))
+        for (const DimensionId axis : dimensionsOf(graph, access, accesses))
             bytes *= double(std::max<std::int64_t>(typicalValue(graph.coordinates[axis].extent), 1));
         if (bytes > most && accept(access)) {
             found = access;

@@ -96,8 +96,8 @@ Expr whereItPays(const KernelGraph& graph, const Run& run) {
     const int elementBytes = sizeOf(graph[place.storage].type);
     const Expr longest = upperBound(lengthOf(graph, run), [](const Variable& v) { return v.origin >= Origin::Scalar; });
     const Expr isLong = longest ? lessEqual(shortestRunBytes, longest * elementBytes) : boolean(true);
-    const Expr streamsAlready = isAligned(graph, place.storage, place.offset - graph.variableOf(run.lanes),
-                                          std::min(run.boundary * elementBytes, graph.machine.vectorBytes));
+    const Expr streamsAlready =
+        isAligned(graph, place.storage, place.offset - graph.variableOf(run.lanes), run.boundary * elementBytes);
     return exceedsCache(graph) & isLong & logicalNot(streamsAlready) &
            equal(mod(addressOfOutput(graph, place), elementBytes), 0);
 }

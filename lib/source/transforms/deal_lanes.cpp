@@ -1,6 +1,7 @@
 #include "transforms/deal_lanes.hpp"
 
 #include "transforms/access_patterns.hpp"
+#include "transforms/lanes.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -117,6 +118,8 @@ private:
     }
 
     Expr toNatural(const Expr& e) {
+        if (const auto kind = kindOfFold(e); kind && isBornDealt(e.operand(0)))
+            return foldOfLanes(*kind, dealt_(e.operand(0)));
         if (e.op() == Op::Extract && isBornDealt(e.operand(0)))
             return apply(Op::Extract,
                          {dealt_(e.operand(0)), dealtPosition(*e.operand(1).asInteger(), e.operand(0).type().lanes)});

@@ -1,6 +1,7 @@
 #include "transforms/expand_reductions.hpp"
 
 #include "transforms/block.hpp"
+#include "transforms/lanes.hpp"
 
 namespace tileroll {
 namespace {
@@ -43,6 +44,14 @@ Expr fold(Block& block, ReduceKind kind, StorageId storage, const Expr& first, i
         return block.load(storage, first);
     const Expr left = fold(block, kind, storage, first, count / 2, stride);
     return combine(kind, left, fold(block, kind, storage, first + count / 2 * stride, count - count / 2, stride));
+}
+
+Expr foldLanes(KernelGraph& graph, Block& block, ReduceKind kind, const Accumulator& sums) {
+    if (graph.machine.isGpu() || sums.lanes == 1)
+        return fold(block, kind, sums.storage, 0, sums.lanes, 1);
+    const Expr vector = graph.local(graph[sums.storage].name, Type(graph[sums.storage].type, sums.lanes));
+    block.add(graph.addLoad(vector, sums.storage, 0));
+    return foldOfLanes(kind, vector);
 }
 
 Expr accumulated(const KernelGraph& graph, const op::Reduce& reduce, const Expr& soFar) {
@@ -88,7 +97,7 @@ private:
             after.add(overLanes(graph, sums.lanes, [&](Block& body, const Expr& lane) {
                 body.store(sums.storage, fold(body, reduce.kind, sums.storage, lane, sums.copies, sums.lanes), lane);
             }));
-        after.add(op::Assign{reduce.result, fold(after, reduce.kind, sums.storage, 0, sums.lanes, 1)});
+        after.add(op::Assign{reduce.result, foldLanes(graph, after, reduce.kind, sums)});
 
         graph.control.insertBefore(loops.front(), before.operations());
         graph.control.insertAfter(loops.front(), after.operations());

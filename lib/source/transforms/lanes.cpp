@@ -3,8 +3,15 @@
 #include "graph/without_division.hpp"
 
 #include <algorithm>
+#include <array>
 
 namespace tileroll {
+namespace {
+
+// In the order of ReduceKind.
+constexpr std::array<std::string_view, 3> foldNames{"sum_of_lanes", "max_of_lanes", "min_of_lanes"};
+
+} // namespace
 
 Lanes::Lanes(Expr variable, int count) : variable_(std::move(variable)), count_(count) {
     varies_[variable_] = true;
@@ -109,6 +116,15 @@ std::optional<LaneRange> Lanes::rangeOf(const Expr& guard) {
             range.first = range.first ? max(range.first, floorDiv(start, -slope) + 1) : floorDiv(start, -slope) + 1;
     }
     return range;
+}
+
+Expr foldOfLanes(ReduceKind kind, const Expr& vector) {
+    return call(vector.type().element, std::string(foldNames.at(std::size_t(kind))), {vector});
+}
+
+std::optional<ReduceKind> kindOfFold(const Expr& e) {
+    const auto* name = e.op() == Op::Call ? std::ranges::find(foldNames, e.callee()) : foldNames.end();
+    return name == foldNames.end() ? std::nullopt : std::optional(ReduceKind(name - foldNames.begin()));
 }
 
 } // namespace tileroll

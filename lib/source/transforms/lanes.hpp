@@ -1,6 +1,6 @@
 #pragma once
 
-#include <tileroll/unstable/expression.hpp>
+#include <tileroll/unstable/buffer.hpp>
 
 namespace tileroll {
 
@@ -41,5 +41,10 @@ private:
     std::unordered_map<Expr, bool> varies_;
     std::vector<Rewriter> atLane_;
 };
+
+/// On the CPU, folds a vector's lanes into one value, in whatever order is fastest.
+Expr foldOfLanes(ReduceKind kind, const Expr& vector);
+/// Nothing unless `e` is such a fold.
+std::optional<ReduceKind> kindOfFold(const Expr& e);
 
 } // namespace tileroll

@@ -11,15 +11,22 @@
 namespace tileroll {
 namespace {
 
-/// Where tiles wait at barriers, equal shares of them end at unequal times. With smaller shares, the hardware starts
-/// the next wherever one ends. Only NVIDIA's GPUs are known to gain.
+/// Equal shares of the tiles end at unequal times, above all where tiles wait at barriers. With smaller shares, the
+/// hardware starts the next wherever one ends. That is free for single tensors, but in a list each workgroup must
+/// search for its first item. On the CPU, a thread that is held up takes fewer. AMD's GPUs are not known to gain.
 int oversubscriptionOf(const KernelGraph& graph) {
-    constexpr int sharesPerSlot = 16;
-    const bool isFree = graph.machine.vendor == Machine::Vendor::Nvidia &&
-                        graph.schedule.tileOrder == TileOrder::Default && !dependsOn(graph.tiles, workgroupLimit()) &&
-                        pathsWithTiledProducts(graph).empty();
+    constexpr int forSingleTensors = 256;
+    constexpr int forLists = 16;
+    constexpr int forThreads = 32;
+    if (graph.machine.vendor == Machine::Vendor::Amd || graph.schedule.tileOrder != TileOrder::Default ||
+        dependsOn(graph.tiles, workgroupLimit()) || !pathsWithTiledProducts(graph).empty())
+        return 1;
+    if (!graph.machine.isGpu())
+        return forThreads;
+    if (std::ranges::none_of(graph.sections, [](const SectionHeader& section) { return section.item.has_value(); }))
+        return forSingleTensors;
     const bool waits = std::ranges::any_of(graph.paths, &Path::transposes) || !graph.control.all<op::Reduce>().empty();
-    return isFree && waits ? sharesPerSlot : 1;
+    return waits ? forLists : 1;
 }
 
 class LoopOverTileNumbers : public Transform {

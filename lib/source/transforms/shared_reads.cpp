@@ -12,29 +12,6 @@ namespace {
 using Kind = op::ForLoop::Kind;
 using Nest = std::vector<OperationId>;
 
-/// A load, in terms of its section's axes.
-struct Element {
-    Expr result;
-    int buffer;
-    Expr offset;
-    Expr guard;
-};
-
-std::vector<Element> elementsLoadedIn(const KernelGraph& graph, OperationId loop) {
-    IndexWalker toAxes(graph.coordinates,
-                       [&](DimensionId id) { return graph.coordinates[id].kind == Dimension::Kind::Axis; });
-    std::vector<Element> elements;
-    for (const OperationId id : graph.control.body(loop)) {
-        const auto* load = graph.control.find<op::Load>(id);
-        if (!load || graph[load->place.storage].kind != Storage::Kind::Global)
-            continue;
-        const DimensionId address = *graph.mapper.find(id, Mapper::Role::Address);
-        elements.push_back({load->result, graph[load->place.storage].buffer, toAxes.index(address),
-                            toAxes.resolve(load->place.guard) & toAxes.guard(address)});
-    }
-    return elements;
-}
-
 /// The axes that the last operation of this kind in the path runs through.
 template <class T>
 std::vector<DimensionId> axesOfLast(const KernelGraph& graph, const Path& path) {
@@ -47,7 +24,7 @@ std::vector<DimensionId> axesOfLast(const KernelGraph& graph, const Path& path) 
 }
 
 /// Pairs each of the guest's axes with one that is as long, and moves `theirs` as it moves `ours`.
-bool pairAxes(const KernelGraph& graph, const Element& ours, const Element& theirs, Fusion& fusion) {
+bool pairAxes(const KernelGraph& graph, const LoadedElement& ours, const LoadedElement& theirs, Fusion& fusion) {
     const CoordinateGraph& coordinates = graph.coordinates;
     std::vector<DimensionId> free = CoordinateGraph::dimensionsIn(theirs.offset);
     for (const DimensionId axis : axesOfLast<op::Reduce>(graph, graph.paths[fusion.guest])) {
@@ -65,29 +42,17 @@ bool pairAxes(const KernelGraph& graph, const Element& ours, const Element& thei
     return !fusion.axes.empty() && fusion.axes.size() == axesOfLast<op::Store>(graph, graph.paths[fusion.host]).size();
 }
 
-bool pairLoads(const std::vector<Element>& ours, const std::vector<Element>& theirs, Substitution& renaming) {
-    return std::ranges::all_of(ours, [&](const Element& element) {
-        const auto twin = std::ranges::find_if(theirs, [&](const Element& other) {
-            return other.buffer == element.buffer && other.offset == substitute(element.offset, renaming) &&
-                   other.guard == substitute(element.guard, renaming);
-        });
-        if (twin != theirs.end())
-            renaming[element.result] = twin->result;
-        return twin != theirs.end();
-    });
-}
-
 /// Looks for a nest of the host that loads all that the guest does, at just as many points.
 std::optional<Fusion> match(const KernelGraph& graph, const Fusion& sections) {
-    const std::vector<Element> ours = elementsLoadedIn(graph, sections.pass.back());
+    const std::vector<LoadedElement> ours = elementsLoadedIn(graph, sections.pass.back());
     for (const OperationId outermost : graph.control.body(graph.paths[sections.host].top)) {
         if (!isLoopOfKind(graph, outermost, Kind::Parallel))
             continue;
         Fusion start = sections;
         start.nest = nestFrom(graph, outermost);
-        const std::vector<Element> theirs = elementsLoadedIn(graph, start.nest.back());
-        for (const Element& one : ours)
-            for (const Element& other : theirs)
+        const std::vector<LoadedElement> theirs = elementsLoadedIn(graph, start.nest.back());
+        for (const LoadedElement& one : ours)
+            for (const LoadedElement& other : theirs)
                 if (Fusion fusion = start; one.buffer == other.buffer && pairAxes(graph, one, other, fusion) &&
                                            pairLoads(ours, theirs, fusion.renaming))
                     return fusion;
@@ -110,6 +75,34 @@ Nest passOfTotals(const KernelGraph& graph, const Path& path) {
 }
 
 } // namespace
+
+std::vector<LoadedElement> elementsLoadedIn(const KernelGraph& graph, OperationId loop) {
+    IndexWalker toAxes(graph.coordinates,
+                       [&](DimensionId id) { return graph.coordinates[id].kind == Dimension::Kind::Axis; });
+    std::vector<LoadedElement> elements;
+    for (const OperationId id : graph.control.body(loop)) {
+        const auto* load = graph.control.find<op::Load>(id);
+        if (!load || graph[load->place.storage].kind != Storage::Kind::Global)
+            continue;
+        const DimensionId address = *graph.mapper.find(id, Mapper::Role::Address);
+        elements.push_back({load->result, graph[load->place.storage].buffer, toAxes.index(address),
+                            toAxes.resolve(load->place.guard) & toAxes.guard(address)});
+    }
+    return elements;
+}
+
+bool pairLoads(const std::vector<LoadedElement>& ours, const std::vector<LoadedElement>& theirs,
+               Substitution& renaming) {
+    return std::ranges::all_of(ours, [&](const LoadedElement& element) {
+        const auto twin = std::ranges::find_if(theirs, [&](const LoadedElement& other) {
+            return other.buffer == element.buffer && other.offset == substitute(element.offset, renaming) &&
+                   other.guard == substitute(element.guard, renaming);
+        });
+        if (twin != theirs.end())
+            renaming[element.result] = twin->result;
+        return twin != theirs.end();
+    });
+}
 
 std::vector<Fusion> findFusions(const KernelGraph& graph) {
     if (!pathsWithTiledProducts(graph).empty())

@@ -1,9 +1,24 @@
-// Finds the totals that FuseTotals can move: those of just the elements that a tiled section loads.
+// Finds nests that load the same elements, and so the totals that FuseTotals can move into a tiled section.
 #pragma once
 
 #include <tileroll/unstable/loops.hpp>
 
 namespace tileroll {
+
+/// A load, in terms of its section's axes.
+struct LoadedElement {
+    Expr result;
+    int buffer;
+    Expr offset;
+    Expr guard;
+};
+
+/// Those directly in the loop's body.
+std::vector<LoadedElement> elementsLoadedIn(const KernelGraph& graph, OperationId loop);
+
+/// Whether each of `ours`, renamed, is one of `theirs`. Adds their results to `renaming`.
+bool pairLoads(const std::vector<LoadedElement>& ours, const std::vector<LoadedElement>& theirs,
+               Substitution& renaming);
 
 struct Fusion {
     /// The first paths of the section that reduces, and of the one that will.

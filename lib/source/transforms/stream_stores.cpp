@@ -61,8 +61,9 @@ Expr exceedsCache(const KernelGraph& graph) {
 Expr whereItStreams(const KernelGraph& graph, const op::Store& store) {
     if (!mayStream(graph, store.place.storage, bytesOf(store)))
         return boolean(false);
-    return exceedsCache(graph) & isAligned(graph, store.place.storage, store.place.offset,
-                                           std::min(bytesOf(store), graph.machine.vectorBytes));
+    // A line that is written partly through the cache and partly past it is many times slower than either.
+    return exceedsCache(graph) &
+           isAligned(graph, store.place.storage, store.place.offset, std::min(bytesOf(store), cacheLineBytes));
 }
 
 std::unique_ptr<Transform> makeStreamStores() {

@@ -73,8 +73,16 @@ DimensionId findItem(KernelGraph& graph, int section, DimensionId tile, Block& s
     const Expr starts = apply(Op::ItemOffset, {tilesPerItem(graph, section)});
     const StorageId lastItem = setUp.declare("last_item", zero(DataType::I64));
     const Expr item = graph.local("item", Type::index(), 0, itemCount() - 1);
-    const Expr hint = cast(Type::index(), perTile.load(lastItem));
-    perTile.add(op::Search{item, starts, itemCount(), graph.coordinates.variable(tile), hint});
+    const Expr number = graph.coordinates.variable(tile);
+    Expr hint = cast(Type::index(), perTile.load(lastItem));
+    std::optional<StorageId> lastStart;
+    if (graph.sections[section].backwards) {
+        lastStart = setUp.declare("last_start", zero(DataType::I64));
+        hint = select(lessEqual(cast(Type::index(), perTile.load(*lastStart)), number), hint, 0);
+    }
+    perTile.add(op::Search{item, starts, itemCount(), number, hint});
+    if (lastStart)
+        perTile.store(*lastStart, cast(DataType::I64, starts));
     perTile.store(lastItem, cast(DataType::I64, item));
 
     const DimensionId within = graph.coordinates.add(Dimension::Kind::Linear, "tile_in_item");
@@ -99,23 +107,30 @@ Expr runLength(const KernelGraph& graph, int section) {
     if (dealingOf(graph) != Dealing::Runs || isRagged(graph, section))
         return {};
     const Expr count = tilesOfSection(graph, section);
-    // A thread that transposes prefetches its next tile.
-    if (std::ranges::any_of(graph.paths, [&](const Path& path) { return path.section == section && path.transposes; }))
+    // The hardware prefetches past a tile's end, and a thread that transposes fetches its next tile itself.
+    const auto transposes = [&](const Path& path) { return path.section == section && path.transposes; };
+    if (!graph.sections[section].item || std::ranges::any_of(graph.paths, transposes))
         return max(count, 1);
-    // The hardware prefetches past a tile's end, and threads that alternate among small tensors fight over cache lines.
-    return graph.sections[section].item ? min(max(floorDiv(count * runBytes, max(graph.work, 1)), 1), longestRun)
-                                        : Expr();
+    // The tiles of a list can be very unequal, so that one run each would not share them fairly.
+    return min(max(floorDiv(count * runBytes, max(graph.work, 1)), 1), longestRun);
 }
 
 /// Renumbers `count` tiles so that, of those dealt to one workgroup in turn, up to `length` are consecutive.
 DimensionId dealInRuns(KernelGraph& graph, const Expr& dealt, const Expr& count, const Expr& length, Block& body) {
-    const Expr inRound = mod(dealt, length * graph.workgroups);
-    const Expr round = min(length * graph.workgroups, count - (dealt - inRound));
+    const Expr inRound = length == max(count, 1) ? dealt : mod(dealt, length * graph.workgroups);
+    const Expr round = inRound == dealt ? count : min(length * graph.workgroups, count - (dealt - inRound));
     const Expr hand = mod(dealt, graph.workgroups);
     const Expr before = hand * floorDiv(round, graph.workgroups) + min(hand, mod(round, graph.workgroups));
     const DimensionId tile = graph.coordinates.add(Dimension::Kind::Linear, "tile_in_run", count);
     graph.coordinates.connect(Formula{dealt - inRound + before + floorDiv(inRound, graph.workgroups)},
                               CoordinateGraph::dimensionsIn(dealt), {tile});
+    body.add(nameIndex(graph, tile));
+    return tile;
+}
+
+DimensionId reverse(KernelGraph& graph, DimensionId dealt, const Expr& count, Block& body) {
+    const DimensionId tile = graph.coordinates.add(Dimension::Kind::Linear, "tile_from_end", count);
+    graph.coordinates.connect(Affine{-1, count - 1}, {dealt}, {tile});
     body.add(nameIndex(graph, tile));
     return tile;
 }
@@ -178,6 +193,8 @@ TileDispatch dispatchTiles(KernelGraph& graph, DimensionId tile) {
         DimensionId within = graph.coordinates.derive(number - begin);
         if (const Expr length = runLength(graph, section))
             within = dealInRuns(graph, number - begin, tilesOfSection(graph, section), length, body);
+        if (graph.sections[section].backwards)
+            within = reverse(graph, within, tilesOfSection(graph, section), body);
         if (isRagged(graph, section))
             dealRaggedTiles(graph, section, within, tilesOfSection(graph, section), body);
         else

@@ -1,8 +1,8 @@
 #include "transforms/tile_reductions.hpp"
 
-#include "transforms/access_patterns.hpp"
 #include "transforms/partial_results.hpp"
 #include "transforms/queries.hpp"
+#include "transforms/rows.hpp"
 #include "transforms/tile_sizes.hpp"
 
 #include <algorithm>
@@ -18,15 +18,8 @@ constexpr int gpuChunkRounds = 16;
 constexpr int gpuWidestColumns = 32;
 constexpr std::int64_t cpuChunkElements = 16384;
 constexpr std::int64_t cpuChunkRows = 256;
+constexpr std::int64_t cpuChunkRowsIfNarrow = 1024;
 constexpr int cpuAccumulators = 2;
-
-/// Whether memory is contiguous from row to row, not along a row.
-bool runsAcrossRows(const KernelGraph& graph, const Path& path) {
-    const Nest pass = passNests(graph, path).front();
-    const auto load = heaviest(graph, accessesIn(graph, pass.front()), [](auto&) { return true; });
-    return load && load->isContiguousAlong(graph.variableOf(sectionLoops(graph, path).back())) &&
-           !load->isContiguousAlong(graph.variableOf(pass.back()));
-}
 
 class ReductionTiler {
 public:
@@ -66,12 +59,8 @@ private:
 
     Expr longestPass() const {
         Expr longest = 1;
-        for (const Nest& pass : passes_) {
-            Expr length = 1;
-            for (const OperationId loop : pass)
-                length = length * graph_.extentOf(loop);
-            longest = max(longest, atLargestSizes(length));
-        }
+        for (const Nest& pass : passes_)
+            longest = max(longest, atLargestSizes(lengthOf(graph_, pass)));
         return longest;
     }
 
@@ -137,14 +126,16 @@ private:
     void tileForCpu(OperationId rows) {
         constexpr int vectorsPerTile = 16;
         const std::int64_t elements = scheduledTile(graph_, cpuChunkElements);
-        splitIntoTiles(graph_, path_, rows, acrossRows_ ? vectorsPerTile : max(floorDiv(elements, longestPass()), 1));
+        const Expr vectors = max(min(atLargestSizes(graph_.extentOf(rows)), vectorsPerTile), 1);
+        const Expr chunkRows = max(floorDiv(cpuChunkRowsIfNarrow, vectors), cpuChunkRows);
+        splitIntoTiles(graph_, path_, rows, acrossRows_ ? vectors : max(floorDiv(elements, longestPass()), 1));
         for (Nest& pass : passes_) {
             const int lanes = acrossRows_ ? 1 : lanesFor(graph_, path_, pass.back(), 2);
             if (chunked_)
                 pass = blockForCache(graph_, path_, pass,
-                                     acrossRows_ ? cpuChunkRows : (elements + lanes - 1) / lanes * lanes);
+                                     acrossRows_ ? chunkRows : (elements + lanes - 1) / lanes * lanes);
             pass.back() = splitOffLanes(graph_, path_, pass.back(), lanes);
-            const bool isShort = less(graph_.extentOf(pass.back()), cpuAccumulators).isTrue();
+            const bool isShort = path_.hasShortRows || less(graph_.extentOf(pass.back()), cpuAccumulators).isTrue();
             if (lanes > 1 && !isShort && graph_.control.get<op::ForLoop>(pass.back()).reduces) {
                 const SplitLoops unrolled = split(graph_, pass.back(), cpuAccumulators);
                 setKind(graph_, unrolled.inner, Kind::Unrolled);
@@ -162,30 +153,11 @@ private:
     ChunkedReduction chunks_{};
 };
 
-bool canHoldRows(const KernelGraph& graph, const Path& path) {
+bool canHoldRows(const KernelGraph& graph, std::size_t index) {
+    const Path& path = graph.paths[index];
     // Directives name the loops that such a path lacks.
-    if (!graph.machine.isGpu() || path.name != "vector" || graph.skips("reuse_loads") || !graph.schedule.loops.empty())
-        return false;
-    const std::vector<Nest> passes = passNests(graph, path);
-    const auto isPlanned = [&](OperationId loop) { return graph.extentOf(loop).time() <= Time::Plan; };
-    return passes.size() > 1 && !runsAcrossRows(graph, path) &&
-           std::ranges::all_of(graph.control.all<op::ForLoop>(path.top), isPlanned);
-}
-
-/// Puts a copy of the path before it, for rows that are short enough to hold.
-void addHoldingPath(KernelGraph& graph, std::size_t index) {
-    Path path = graph.paths[index];
-    Cloner cloner(graph);
-    path.name = "held";
-    path.holdsRows = true;
-    Variable chosen = *path.chosen.asVariable();
-    chosen.name = "takes_held";
-    path.chosen = variable(chosen);
-    path.root = cloner(path.root);
-    path.top = cloner.copyOf(path.top);
-    graph.control.get<op::Conditional>(path.root).condition = path.chosen;
-    graph.control.insertBefore(graph.paths[index].root, {path.root});
-    graph.paths.insert(graph.paths.begin() + std::ptrdiff_t(index), std::move(path));
+    return graph.machine.isGpu() && !graph.skips("reuse_loads") && graph.schedule.loops.empty() &&
+           canSpecialise(graph, index) && passNests(graph, path).size() > 1 && !runsAcrossRows(graph, path);
 }
 
 class TileReductions : public SiteTransform<std::size_t> {
@@ -193,16 +165,11 @@ public:
     TileReductions() : SiteTransform("tile_reductions", Need::Optimising, "paths that reduce") {}
 
 private:
-    std::vector<std::size_t> find(const KernelGraph& graph) const override {
-        std::vector<std::size_t> found =
-            pathsWhere(graph, [&](const Path& p) { return !p.tiled && !graph.control.all<op::Reduce>(p.top).empty(); });
-        std::ranges::reverse(found); // a new path moves those after it
-        return found;
-    }
+    std::vector<std::size_t> find(const KernelGraph& graph) const override { return reducingPaths(graph); }
 
     void change(KernelGraph& graph, const std::size_t& site) const override {
-        if (canHoldRows(graph, graph.paths[site])) {
-            addHoldingPath(graph, site);
+        if (canHoldRows(graph, site)) {
+            specialise(graph, site, "held").holdsRows = true;
             ReductionTiler(graph, graph.paths[site + 1]).run();
         }
         ReductionTiler(graph, graph.paths[site]).run();

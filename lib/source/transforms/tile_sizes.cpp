@@ -85,7 +85,8 @@ int iterationsLoading(const KernelGraph& graph, OperationId loop, int lanes, int
     constexpr std::size_t operationsPerWorkitem = 2048;
     int loaded = 0;
     for (const AccessPattern& access : accessesIn(graph, loop))
-        loaded += access.isStore ? 0 : access.elementBytes * lanes;
+        if (!access.isStore && access.offset.time() == Time::Kernel)
+            loaded += access.elementBytes * lanes;
     const auto affordable = int(operationsPerWorkitem / ((arithmeticIn(graph, loop).size() + 1) * lanes));
     const int iterations = std::clamp(std::min(bytes / std::max(loaded, 1), affordable), 1, most);
     return std::max(int(std::bit_floor(unsigned(iterations))) >> graph.shrink, 1);
@@ -96,7 +97,8 @@ int iterationsLoading(const KernelGraph& graph, OperationId loop, int lanes, int
 int lanesFor(const KernelGraph& graph, const Path& path, OperationId loop, int registers) {
     if (!path.useVectors || graph.skips("vectorise"))
         return 1;
-    int lanes = graph.machine.isGpu() ? gpuLanes(graph, loop) : cpuLanes(graph, loop, registers);
+    int lanes =
+        graph.machine.isGpu() ? gpuLanes(graph, loop) : cpuLanes(graph, loop, path.hasShortRows ? 1 : registers);
     if (graph.schedule.vector)
         lanes = std::min(lanes, graph.schedule.vector);
     if (graph.shrink > 1)
@@ -142,7 +144,7 @@ std::int64_t scheduledTile(const KernelGraph& graph, std::int64_t otherwise) {
 }
 
 std::vector<OperationId> blockForCache(KernelGraph& graph, Path& path, std::vector<OperationId> loops,
-                                       std::int64_t elements, std::size_t rowLoops) {
+                                       const Expr& elements, std::size_t rowLoops) {
     std::vector<OperationId> row(loops.end() - std::ptrdiff_t(rowLoops), loops.end());
     loops.resize(loops.size() - rowLoops);
     Expr rowLength = 1;

@@ -19,6 +19,9 @@ namespace tileroll {
 
 constexpr std::string_view topLoopName = "top";
 
+/// Stored directives name loops, so a change to the loops that tiling makes is a new edition, and the old ones stay.
+constexpr int latestEdition = 2;
+
 /// One way to run a section. The plan gives each item the first path whose assumptions hold.
 struct Path {
     std::string name;
@@ -41,6 +44,8 @@ struct Path {
     bool transposes = false;
     /// Its passes are written out, so that a row can stay in registers from one to the next.
     bool holdsRows = false;
+    /// What it reduces is contiguous for only a few registers' length, so a vector is one register.
+    bool hasShortRows = false;
     /// Decisions, for `explain`.
     std::vector<std::string> notes{};
 
@@ -52,6 +57,10 @@ struct SectionHeader {
     std::string name;
     /// For a section that runs per item.
     std::optional<DimensionId> item{};
+    /// An earlier launch has gone through one of its inputs.
+    bool rereads = false;
+    /// Its tiles are numbered from the last to the first.
+    bool backwards = false;
 };
 
 struct KernelGraph {
@@ -62,6 +71,7 @@ struct KernelGraph {
     Schedule schedule;
     /// Each step asks for tiles that need about half the registers and shared memory.
     int shrink = 0;
+    int edition = latestEdition;
     /// 1 on the CPU.
     int workgroupSize = 1;
 

@@ -1,6 +1,6 @@
 // Not yet stable.
 //
-// The four primitives from which tilings are built. Each changes both graphs, and so comes before ResolveIndices.
+// The primitives from which tilings are built. Each changes both graphs, and so comes before ResolveIndices.
 // None checks that the result is the same: that is the caller's to know.
 #pragma once
 
@@ -31,6 +31,9 @@ void reorder(KernelGraph& graph, const std::vector<OperationId>& loops);
 
 /// Removes the loop, and takes its index from `source` instead.
 void bind(KernelGraph& graph, OperationId loop, DimensionId source);
+
+/// Has a loop over one of the section's axes run through `count` of its indices, from `first`, as a new axis.
+void narrow(KernelGraph& graph, OperationId loop, const Expr& first, const Expr& count);
 
 /// Removes the loop, and leaves its dimension dangling as the path's next MacroTileNumber.
 DimensionId makeTileNumber(KernelGraph& graph, Path& path, OperationId loop);

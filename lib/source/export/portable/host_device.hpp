@@ -1,6 +1,8 @@
 // Memory and launches on the CPU. Without OpenMP, one thread runs the workgroups in turn.
 #pragma once
 
+#include "runtime/portable/threads.hpp"
+
 #include <algorithm>
 #include <cfenv>
 #include <cstdint>
@@ -33,26 +35,29 @@ inline std::int64_t residentWorkgroups(const void*, int) {
 #endif
 }
 
+inline std::int64_t gridFor(std::int64_t resident, int oversubscription, std::int64_t work) {
+    return workgroupsForThreads(resident, oversubscription, work);
+}
+
 inline void launch(const void* entry, std::int64_t workgroups, int, void* arguments, std::int64_t work, void*) {
     const auto run = reinterpret_cast<void (*)(const void*, long long, long long)>(const_cast<void*>(entry));
-    // Waking threads takes longer than a little work does.
-    [[maybe_unused]] const bool parallel = workgroups > 1 && work >= 100'000;
-#ifdef _OPENMP
-#pragma omp parallel if (parallel)
-#endif
-    {
+    Workgroups all(workgroups);
+    const auto runShare = [&](int thread, int threads) {
         // The caller's thread may flush subnormals, or round otherwise.
         std::fenv_t saved;
         std::fegetenv(&saved);
         std::fesetenv(FE_DFL_ENV);
-#ifdef _OPENMP
-#pragma omp for schedule(static, 1) nowait
-#endif
-        for (std::int64_t workgroup = 0; workgroup < workgroups; ++workgroup)
-            run(arguments, workgroup, workgroups);
+        all.runShare(thread, threads, [&](std::int64_t workgroup) { run(arguments, workgroup, workgroups); });
         __atomic_thread_fence(__ATOMIC_SEQ_CST); // For streaming stores.
         std::fesetenv(&saved);
-    }
+    };
+    [[maybe_unused]] const bool parallel = workgroups > 1 && work >= leastParallelWork;
+#ifdef _OPENMP
+#pragma omp parallel if (parallel)
+    runShare(omp_get_thread_num(), omp_get_num_threads());
+#else
+    runShare(0, 1);
+#endif
 }
 
 } // namespace tileroll::portable::device

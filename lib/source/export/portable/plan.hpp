@@ -34,8 +34,9 @@ public:
             const i64 wanted =
                 mostWorkgroups > 0 ? mostWorkgroups : device::residentWorkgroups(launch.entry, launch.workgroupSize);
             workgroups = std::max(workgroups, std::clamp<i64>(wanted, 1, largest));
-            const i64 grid = mostWorkgroups > 0 ? wanted : wanted * launch.oversubscription;
-            launch.workgroups = launch.persistent ? std::clamp<i64>(grid, 1, largest) : largest;
+            launch.workgroups = launch.persistent ? std::clamp<i64>(wanted, 1, largest) : largest;
+            if (mostWorkgroups > 0 || !launch.persistent)
+                launch.oversubscription = 1;
         }
     }
 
@@ -66,7 +67,8 @@ public:
         for (Launch& next : launches)
             for (i64 first = 0; first < next.tiles; first += next.persistent ? next.tiles : next.workgroups) {
                 setArguments(first);
-                device::launch(next.entry, std::min(next.workgroups, next.tiles - first), next.workgroupSize,
+                const i64 grid = device::gridFor(next.workgroups, next.oversubscription, next.work);
+                device::launch(next.entry, std::min(grid, next.tiles - first), next.workgroupSize,
                                next.arguments.data(), next.work, stream);
             }
     }

@@ -14,12 +14,17 @@ constexpr std::size_t mostNamedBuffers = 3;
 
 using Conditions = std::unordered_map<Expr, std::vector<Expr>>;
 
+/// Whether it compares indices that were made tensors. That picks no range of lanes, so it cannot guard a vector.
+bool comparesValues(const Expr& e) {
+    return e.op() >= Op::Less && e.op() <= Op::NotEqual && e.time() == Time::Kernel && !e.operand(0).type().isIndex;
+}
+
 /// For each node, the conditions on indices and scalars that hold wherever its value is used.
 Conditions conditionsOfUse(std::span<const Expr> roots) {
     const std::vector<Expr> nodes = nodesOf(roots, Folds::Skip);
     std::unordered_map<Expr, bool> usesData;
     for (const Expr& node : nodes)
-        usesData[node] = termOf(node) != Term::None ||
+        usesData[node] = termOf(node) != Term::None || comparesValues(node) ||
                          std::ranges::any_of(node.operands(), [&](const Expr& operand) { return usesData[operand]; });
 
     Conditions conditions;

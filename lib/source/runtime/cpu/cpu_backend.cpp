@@ -1,6 +1,7 @@
 #include "runtime/backend.hpp"
 #include "runtime/cpu/thread_team.hpp"
 #include "runtime/host_compiler.hpp"
+#include "runtime/portable/threads.hpp"
 #include "support/deep_stack.hpp"
 
 #include <tileroll/error.hpp>
@@ -14,9 +15,6 @@
 
 namespace tileroll {
 namespace {
-
-/// Below this many bytes, waking threads takes longer than the work.
-constexpr std::int64_t leastParallelWork = 100'000;
 
 /// Rounding to nearest, with subnormals and without traps, whatever mode the caller left this thread in. At its end the
 /// kernel's streaming stores become visible.
@@ -72,7 +70,7 @@ public:
     // The team keeps its size when there are fewer workgroups, since libgomp ends the threads that a region leaves out.
     void launch(const Dispatch& dispatch) const override {
         const Job job{*this, dispatch};
-        if (dispatch.workgroups == 1 || dispatch.work < leastParallelWork)
+        if (dispatch.workgroups == 1 || dispatch.work < portable::leastParallelWork)
             runShare(&job, 0, 1);
         else
             onThreadTeam(dispatch.threads, runShare, &job);
@@ -86,6 +84,7 @@ private:
     struct Job {
         const CpuEntry& entry;
         const Dispatch& dispatch;
+        mutable portable::Workgroups workgroups{dispatch.workgroups};
         mutable std::atomic<bool> lackedStack = false;
     };
 
@@ -93,8 +92,9 @@ private:
         const Job& job = *static_cast<const Job*>(context);
         const auto run = [&] {
             const KernelMode mode;
-            for (std::int64_t workgroup = thread; workgroup < job.dispatch.workgroups; workgroup += threads)
+            job.workgroups.runShare(thread, threads, [&](std::int64_t workgroup) {
                 job.entry.function_(job.dispatch.arguments.data(), workgroup, job.dispatch.workgroups);
+            });
         };
         if (stackLeft() >= job.entry.stackNeeded_)
             return run();

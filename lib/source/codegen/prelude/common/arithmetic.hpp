@@ -59,13 +59,12 @@ template <class V> INLINE V minimum(V a, V b) {
 }
 
 // piece: maximum
-// NaN passes through, and +0 is above -0.
+// As `minimum`, but the sign is kept only where both orders have it, so that +0 is above -0.
 template <class V> INLINE V maximum(V a, V b) {
     using T = Element<V>;
     if constexpr (is_float<T>) {
-        const V one = greater(a, b), other = greater(b, a);
-        const auto both = bits_of(one) & bits_of(other);
-        return bitcast<T>(select(one != other, ~decltype(both)(0), both));
+        const auto one = bits_of(greater(a, b)), other = bits_of(greater(b, a));
+        return bitcast<T>(((one ^ other) & ~sign_bit<T>) | (one & other));
     } else {
         return greater(a, b);
     }

@@ -13,6 +13,14 @@
 #define REGISTER_BYTES 16
 #endif
 
+// piece: SIMD
+// The constraint for any vector register: AVX-512 has sixteen more.
+#if REGISTER_BYTES == 64
+#define SIMD "v"
+#else
+#define SIMD "x"
+#endif
+
 // piece: SHARED
 #define SHARED(T, name, count) alignas(64) T name[count]
 

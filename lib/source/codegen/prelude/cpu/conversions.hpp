@@ -7,7 +7,7 @@ template <int N> INLINE Vec<f16, N> encode(f16, Vec<f32, N> x) {
         return lanes_from<0>(encode(f16{}, x.v.low), encode(f16{}, x.v.high), UpTo<N>{});
     } else {
         Register<f16, N> result;
-        asm("vcvtps2ph $0, %1, %0" : "=x"(result) : "x"(x.v));
+        asm("vcvtps2ph $0, %1, %0" : "=" SIMD(result) : SIMD(x.v));
         return result;
     }
 }
@@ -24,7 +24,7 @@ template <int N> INLINE Vec<f32, N> decode(f16, Vec<f16, N> x) {
                            decode(f16{}, lanes_from<N / 2>(x, x, UpTo<N / 2>{})));
     } else {
         Register<f32, N> result;
-        asm("vcvtph2ps %1, %0" : "=x"(result) : "x"(x.v));
+        asm("vcvtph2ps %1, %0" : "=" SIMD(result) : SIMD(x.v));
         return result;
     }
 }

@@ -6,6 +6,20 @@ template <class V, class T, class... Higher> INLINE V polynomial(V x, T constant
     return fma(polynomial(x, higher...), x, V(constant));
 }
 
+// piece: times_power_of_two
+#if REGISTER_BYTES == 64
+template <class T, int N> INLINE Vec<T, N> times_power_of_two(Vec<T, N> x, Vec<T, N> n) {
+    if constexpr (is_wide<T, N>)
+        return from_halves(times_power_of_two(x.v.low, n.v.low), times_power_of_two(x.v.high, n.v.high));
+    else if constexpr (is_same<T, f32>)
+        asm("vscalefps %2, %1, %0" : "=v"(x.v) : "v"(x.v), "v"(n.v));
+    else
+        asm("vscalefpd %2, %1, %0" : "=v"(x.v) : "v"(x.v), "v"(n.v));
+    return x;
+}
+template <class T> INLINE T times_power_of_two(T x, T n) { return times_power_of_two(Vec<T, 2>(x), Vec<T, 2>(n))[0]; }
+#endif
+
 // replace: exp
 // exp(x) = 2^n exp(r), with |r| <= log(2) / 2.
 template <class V> INLINE V exp(V x) {
@@ -30,8 +44,12 @@ template <class V> INLINE V exp(V x) {
             polynomial(square, 1.0 / 6, 1.0 / 120, 1.0 / 5040, 1.0 / 362880, 1.0 / 39916800, 1.0 / 6227020800);
         power = fma(fma(odd, r, even), square, r) + 1.0;
     }
+#if REGISTER_BYTES == 64
+    return times_power_of_two(power, n);
+#else
     // 2^n in two factors, which are normal even where the result is not.
     constexpr int mantissa = single ? 23 : 52;
     const auto half = bits_of(sum) >> 1, rest = bits_of(sum) - half;
     return power * bitcast<T>(half << mantissa) * bitcast<T>(rest << mantissa);
+#endif
 }

@@ -76,7 +76,7 @@ template <class To, class From, int N, int... K> INLINE Vec<To, N> convert_regis
 #if REGISTER_BYTES >= 32 // g++ would take these apart.
 #define CONVERT(condition, instruction)                                                                                \
     if constexpr (condition) {                                                                                         \
-        asm(instruction " %1, %0" : "=x"(result) : "x"(x.v));                                                          \
+        asm(instruction " %1, %0" : "=" SIMD(result) : SIMD(x.v));                                                     \
         return result;                                                                                                 \
     }
     CONVERT((is_same<From, i8>), "vpmovsxbd")

@@ -40,9 +40,9 @@ template <class V> INLINE V fma(V a, V b, V c) { return a * b + c; }
 #if REGISTER_BYTES >= 32
 #define EXACT_ON_REGISTER(name, instruction, operands)                                                                 \
     if constexpr (is_same<T, f32>)                                                                                     \
-        asm(instruction "ps " operands : "=x"(x.v) : "x"(x.v));                                                        \
+        asm(instruction "ps " operands : "=" SIMD(x.v) : SIMD(x.v));                                                   \
     else                                                                                                               \
-        asm(instruction "pd " operands : "=x"(x.v) : "x"(x.v));                                                        \
+        asm(instruction "pd " operands : "=" SIMD(x.v) : SIMD(x.v));                                                   \
     return x
 #else
 #define EXACT_ON_REGISTER(name, instruction, operands) RETURN_LANES(T, name(x[k]))

@@ -42,7 +42,9 @@ template <int N, class T> INLINE Vec<T, N> load(const T* p, i64 begin, i64 end) 
     } else {
         Register<T, N> x{};
 #if REGISTER_BYTES == 64
-        asm("vmovdqu8 %1, %0%{%2%}%{z%}" : "=x"(x) : "m"(AT(p, Register<T, N>)), "Yk"(lanes_between<T, N>(begin, end)));
+        asm("vmovdqu8 %1, %0%{%2%}%{z%}"
+            : "=" SIMD(x)
+            : "m"(AT(p, Register<T, N>)), "Yk"(lanes_between<T, N>(begin, end)));
 #else
 #if REGISTER_BYTES == 32
         if constexpr (sizeof(T) >= 4) {
@@ -79,7 +81,7 @@ template <class T, int N> INLINE void store(T* p, Vec<T, N> x, i64 begin, i64 en
         store(p + N / 2, x.v.high, first - N / 2, last - N / 2);
     } else {
 #if REGISTER_BYTES == 64
-        asm("vmovdqu8 %1, %0%{%2%}" : "+m"(AT(p, Register<T, N>)) : "x"(x.v), "Yk"(lanes_between<T, N>(begin, end)));
+        asm("vmovdqu8 %1, %0%{%2%}" : "+m"(AT(p, Register<T, N>)) : SIMD(x.v), "Yk"(lanes_between<T, N>(begin, end)));
 #else
 #if REGISTER_BYTES == 32
         if constexpr (sizeof(T) >= 4) {
@@ -103,7 +105,7 @@ template <class T, int N> INLINE void store_streaming(T* p, Vec<T, N> x) {
         store_streaming(p + N / 2, x.v.high);
 #if defined(__AVX__)
     } else if constexpr (N * sizeof(T) >= 16) {
-        asm("vmovntdq %1, %0" : "=m"(AT(p, Register<T, N>)) : "x"(x.v));
+        asm("vmovntdq %1, %0" : "=m"(AT(p, Register<T, N>)) : SIMD(x.v));
 #elif defined(__SSE2__)
     } else if constexpr (N * sizeof(T) >= 16) {
         asm("movntdq %1, %0" : "=m"(AT(p, Register<T, N>)) : "x"(x.v));

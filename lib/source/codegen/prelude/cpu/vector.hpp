@@ -157,9 +157,9 @@ template <class T, int N> INLINE Vec<T, N> select(Vec<bool, N> mask, Vec<T, N> a
 #if REGISTER_BYTES >= 32
 #define EXTREMUM(op, instruction)                                                                                      \
     if constexpr (is_same<T, f32>)                                                                                     \
-        asm(instruction "ps %2, %1, %0" : "=x"(a.v) : "x"(a.v), "x"(b.v));                                             \
+        asm(instruction "ps %2, %1, %0" : "=" SIMD(a.v) : SIMD(a.v), SIMD(b.v));                                       \
     else if constexpr (is_same<T, f64>)                                                                                \
-        asm(instruction "pd %2, %1, %0" : "=x"(a.v) : "x"(a.v), "x"(b.v));                                             \
+        asm(instruction "pd %2, %1, %0" : "=" SIMD(a.v) : SIMD(a.v), SIMD(b.v));                                       \
     else                                                                                                               \
         a.v = a.v op b.v ? a.v : b.v
 #else

@@ -1,0 +1,69 @@
+#include "transforms/prefetch_next_row.hpp"
+
+#include "transforms/access_patterns.hpp"
+#include "transforms/tile_sizes.hpp"
+
+namespace tileroll {
+namespace {
+
+struct Site {
+    OperationId load;
+    Expr row;
+    int lanes;
+};
+
+void findSites(const KernelGraph& graph, const std::vector<OperationId>& rows, std::vector<Site>& found) {
+    const Expr row = graph.variableOf(rows.front());
+    std::map<StorageId, OperationId> firstPass;
+    std::map<StorageId, Site> lastLoad;
+    for (const OperationId pass : graph.control.body(rows.back())) {
+        for (const AccessPattern& access : accessesIn(graph, pass)) {
+            const auto* load = graph.control.find<op::Load>(access.operation);
+            if (!load || !dependsOn(access.offset, row) ||
+                firstPass.try_emplace(load->place.storage, pass).first->second == pass)
+                continue;
+            for (const OperationId loop : graph.control.ancestors(access.operation))
+                if (isLoopOfKind(graph, loop, op::ForLoop::Kind::Vectorised) &&
+                    access.isContiguousAlong(graph.variableOf(loop)))
+                    lastLoad[load->place.storage] = {access.operation, row, int(*graph.extentOf(loop).asInteger())};
+        }
+    }
+    for (const auto& [storage, site] : lastLoad)
+        found.push_back(site);
+}
+
+class PrefetchNextRow : public SiteTransform<Site> {
+public:
+    PrefetchNextRow() : SiteTransform("prefetch_next_row", Need::Optimising, "rows that are read again") {}
+
+private:
+    std::vector<Site> find(const KernelGraph& graph) const override {
+        std::vector<Site> found;
+        for (const Path& path : graph.paths) {
+            // The hardware is already ahead of short rows.
+            if (graph.machine.isGpu() || path.hasShortRows || path.transposes ||
+                graph.control.body(path.top).size() != 1)
+                continue;
+            if (const auto rows = nestFrom(graph, graph.control.body(path.top).front()); !rows.empty())
+                findSites(graph, rows, found);
+        }
+        return found;
+    }
+
+    void change(KernelGraph& graph, const Site& site) const override {
+        const op::Place& place = graph.control.get<op::Load>(site.load).place;
+        const Expr next = substitute(place.offset, {{site.row, site.row + 1}});
+        std::vector<OperationId> prefetches;
+        for (int lane = 0; lane < site.lanes; lane += cacheLineBytes / sizeOf(graph[place.storage].type))
+            prefetches.push_back(graph.control.add(op::Prefetch{{place.storage, next + lane}}));
+        graph.control.insertAfter(site.load, prefetches);
+    }
+};
+
+} // namespace
+
+std::unique_ptr<Transform> makePrefetchNextRow() {
+    return std::make_unique<PrefetchNextRow>();
+}
+
+} // namespace tileroll
