@@ -167,3 +167,19 @@ def test_bad_descriptions_and_options(examples: Path, tmp_path: Path) -> None:
         tileroll.load(examples / "adamw.yaml", schedule={"workgroup": 2})
     with pytest.raises(tileroll.Error, match="emulate"):
         tileroll.load(examples / "adamw.yaml", target="emulat")
+
+
+def test_a_call_inside_torch_compile_runs_eagerly():
+    kernel = tileroll.compile("inputs: {x: 'f32[n]'}\ncompute: |\n  y = 2 * x\noutputs: [y]")
+    plan = kernel.plan(x=torch.ones(1))
+    compiled = torch.compile(lambda x: kernel(x=x + 1) + plan(), backend="eager")
+    for size in (3, 3, 5):
+        x = torch.randn(size)
+        assert torch.equal(compiled(x), 2 * (x + 1) + 2)
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_torch_jit_trace_is_refused():
+    kernel = tileroll.compile("inputs: {x: 'f32[n]'}\ncompute: |\n  y = 2 * x\noutputs: [y]")
+    with pytest.raises(tileroll.Error, match="cannot record"):
+        torch.jit.trace(lambda x: kernel(x=x), torch.ones(3))

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from . import _core
+from ._libraries import eagerly
 
 _Pack = Callable[[list[Any]], Any]
 
@@ -26,6 +27,9 @@ class Plan:
 
         Scalars that are neither lists nor sizes can be given new values, which last.
         """
+        return eagerly(Plan._launch)(self, scalars)
+
+    def _launch(self, scalars: dict[str, Any]) -> Any:
         self._bound.launch(scalars)
         return self._outputs
 
@@ -60,10 +64,16 @@ class Kernel:
 
         `out` maps outputs to their storage, and `sizes` gives the sizes that no shape does.
         """
-        return self._pack(self._function.call(inputs, _sort_options(inputs, out, sizes)))
+        return eagerly(Kernel._call)(self, inputs, out, sizes)
 
     def plan(self, /, *, out: Any = None, sizes: Any = None, **inputs: Any) -> Plan:
         """Does all of a call's work but the launch."""
+        return eagerly(Kernel._plan)(self, inputs, out, sizes)
+
+    def _call(self, inputs: dict[str, Any], out: Any, sizes: Any) -> Any:
+        return self._pack(self._function.call(inputs, _sort_options(inputs, out, sizes)))
+
+    def _plan(self, inputs: dict[str, Any], out: Any, sizes: Any) -> Plan:
         return Plan(self._function.plan(inputs, _sort_options(inputs, out, sizes)), self._pack)
 
     @property

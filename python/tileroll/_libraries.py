@@ -9,7 +9,7 @@ import numbers
 import sys
 from collections.abc import Callable
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
 
 from ._core import Error
 
@@ -17,6 +17,7 @@ Shape = tuple[int, ...]
 # A shape, strides in elements that leave no gaps, and the type's name in descriptions.
 Wanted = tuple[Shape, Shape, str]
 Allocator = Callable[[], list[Any]]
+_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 _TYPE_NAMES = {
     "bool": "bool",
@@ -189,6 +190,19 @@ def default_library() -> Library:
     if torch := sys.modules.get("torch"):
         return _library(Torch, torch)
     return _library(NumPy, importlib.import_module("numpy"))
+
+
+def eagerly(function: _Function) -> _Function:
+    """`function`, kept from PyTorch's tracers, which cannot see what a kernel does."""
+    torch = sys.modules.get("torch")
+    if torch is None:
+        return function
+    if torch.compiler.is_compiling():
+        hidden: _Function = torch.compiler.disable(function)
+        return hidden
+    if torch._C._is_tracing():
+        raise Error("torch.jit.trace cannot record a kernel: call it outside the traced function")
+    return function
 
 
 def make_ready(tensor: Any, stream: int) -> None:

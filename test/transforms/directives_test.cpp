@@ -181,3 +181,12 @@ TEST_CASE("a directive can be skipped") {
     const Stages stages(row, cpu(), {{"vector", "1"}, {"loops", "[split i_in 4]"}, {"skip", "[directive_1_split]"}});
     CHECK(stages.finished().iterations["i_in_outer"] == 0);
 }
+
+TEST_CASE("directives can name the loops of an earlier edition") {
+    const auto [sketch, directive] = GENERATE(table<Sketch, std::string>({
+        {{"w: f32[V, D]; i: i64[B, L]", "y = w[i].sum(1)", "V: 9, D: 8, B: 3, L: 20, i: {min: 0, max: 8}"},
+         "pragma l_in_vector_outer nounroll"},
+        {{"y: f32[M, N]", "y[:, :4] *= 2", "M: 3, N: 10"}, "pragma n_vector nounroll"},
+    }));
+    CHECK_FALSE(Stages(sketch, cpu(), {{"loops", "[" + directive + "]"}}).finished().stores("y").empty());
+}

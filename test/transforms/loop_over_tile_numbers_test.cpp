@@ -103,7 +103,8 @@ TEST_CASE("loop_over_tile_numbers loops over the given axes alone") {
     CHECK(workgroupsIn(stores) == workgroups);
 }
 
-TEST_CASE("NVIDIA's grids are oversubscribed only where tiles wait at barriers and the schedule names no order") {
+TEST_CASE(
+    "NVIDIA's grids are oversubscribed for single tensors and where tiles wait, unless the schedule names an order") {
     const auto isOversubscribed = [](Case c, const Target& target = {Target::Kind::Nvidia, "sm_90"}) {
         c.options.target = target;
         return generate(c.program().ir(), c.options, Coverage::Dense).launches.front().oversubscription > 1;
@@ -112,6 +113,7 @@ TEST_CASE("NVIDIA's grids are oversubscribed only where tiles wait at barriers a
     CHECK(isOversubscribed(Case::example("reductions/rms_norm.yaml")));
     CHECK_FALSE(isOversubscribed(Case::example("transpose_list.yaml").schedule("tile_order", "strided")));
     CHECK_FALSE(isOversubscribed(Case::example("transpose_list.yaml"), {Target::Kind::Amd, "gfx90a"}));
+    CHECK(isOversubscribed(Sketch{"x: f32[n]", "y = x + 1", "n: 1"}.toCase()));
     CHECK_FALSE(isOversubscribed(Case::example("adamw.yaml")));
     CHECK_FALSE(isOversubscribed(Case::example("matmul/grouped.yaml")));
     CHECK_FALSE(isOversubscribed(Case::example("matmul/grouped.yaml").schedule("stream_k", "true")));

@@ -14,6 +14,7 @@ TEST_CASE("replace_divisions leaves no division by a size") {
 
 TEST_CASE("replace_divisions rounds a negative dividend down") {
     const std::string shift = GENERATE("-23", "3", "40");
-    const Stages stages({"x: i32[n]; s: int", "y = x.roll(s, 0)", "n: 7, s: " + shift}, cpu(), {{"tile", "8"}});
+    const Stages stages({"x: i32[n]; s: int", "y = x.roll(s, 0)", "n: 7, s: " + shift}, cpu(),
+                        {{"tile", "8"}, {"tile_order", "strided"}});
     CHECK(stages.after("replace_divisions").divisions == 0);
 }

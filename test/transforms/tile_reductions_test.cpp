@@ -26,3 +26,9 @@ TEST_CASE("tile_reductions stores the identity for an empty row") {
     const Stages stages({"x: f32[M, N]", "y = x.sum(1)", "M: 3, N: 0"}, GENERATE(cpu(), gpu()), {{"tile", "8"}});
     CHECK(coverOnce(stages.after("tile_reductions").stores("y"), {3}));
 }
+
+TEST_CASE("tile_reductions sums looked-up rows a vector at a time") {
+    const Stages stages(
+        {"w: f32[V, D]; i: i64[B, L]", "y = w[i].sum(1)", "V: 9, D: 8, B: 3, L: 20, i: {min: 0, max: 8}"}, cpu());
+    CHECK(stages.finished().loads("w").size() == 3 * 20 * 2);
+}

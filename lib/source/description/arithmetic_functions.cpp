@@ -49,6 +49,13 @@ Object clamp(const Call& call) {
     return objectOf(x);
 }
 
+Object divide(const Call& call) {
+    std::string_view name = "div";
+    if (call.has("rounding_mode"))
+        name = call.choice("rounding_mode", {"floor", "trunc"}) == "floor" ? "floor_divide" : "div trunc";
+    return objectOf(ir::elementwise(call.builder, name, {call.operand("input"), call.operand("other")}));
+}
+
 Object gelu(const Call& call) {
     const bool isExact = call.choice("approximate", {"none", "tanh"}) == "none";
     return objectOf(ir::elementwise(call.builder, isExact ? "gelu" : "gelu tanh", {call.operand("input")}));
@@ -83,6 +90,7 @@ Functions arithmeticFunctions() {
         ofScalars("max", "maximum"),
         ofScalars("min", "minimum"),
         {"clamp", "input, min?, max?", clamp},
+        {"div", "input, other; rounding_mode?", divide},
         {"gelu", "input, approximate?", gelu},
         {"where", "condition, input, other",
          [](const Call& c) {

@@ -3,7 +3,6 @@
 #include "lowering/build_graph.hpp"
 #include "support/nearest_name.hpp"
 #include "transforms/directives/directive.hpp"
-#include "transforms/rows.hpp"
 
 #include <tileroll/error.hpp>
 
@@ -42,7 +41,7 @@ std::vector<std::shared_ptr<Transform>> transformsFor(const Schedule& schedule, 
 
 std::vector<KernelGraph> initialGraphs(const ir::Program& program, const Machine& machine, const Schedule& schedule,
                                        Coverage coverage, int shrink, int edition) {
-    const Launches launches = cutIntoLaunches(program, longestFusedRow);
+    const Launches launches = cutIntoLaunches(program);
     std::vector<KernelGraph> graphs;
     int paths = 0;
     for (const Launch& launch : launches.launches) {

@@ -9,6 +9,7 @@
 #pragma once
 
 #include "program/program.hpp"
+#include "transforms/rows.hpp"
 
 namespace tileroll {
 
@@ -99,7 +100,7 @@ Expr extentOf(const Expr& axis);
 
 /// Shapes may come back in other terms that the program's requirements make equal. No pass of a Rows section that
 /// runs has more than `longestRow` points.
-Launches cutIntoLaunches(const ir::Program& program, std::int64_t longestRow = 65536);
+Launches cutIntoLaunches(const ir::Program& program, std::int64_t longestRow = longestFusedRow);
 
 /// The temporaries and every loop nest, as indented text.
 std::string toString(const Launches& launches);

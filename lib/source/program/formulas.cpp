@@ -65,6 +65,14 @@ Expr power(const Elements& x) {
     return apply(Op::Pow, x);
 }
 
+Expr truncatedQuotient(const Elements& x) {
+    if (isReal(x[0]))
+        return of(Op::Trunc, x[0] / x[1]);
+    const Expr zero = like(x[0], 0);
+    const Expr floored = apply(Op::FloorDiv, x);
+    return select(less(floored, zero) & logicalNot(equal(apply(Op::Mod, x), zero)), floored + like(x[0], 1), floored);
+}
+
 Expr sign(const Elements& x) {
     const Expr zero = like(x[0], 0);
     return select(less(zero, x[0]), like(x[0], 1), select(less(x[0], zero), like(x[0], -1), zero));
@@ -134,6 +142,8 @@ const std::vector<Elementwise>& elementwiseFunctions() {
         {"mul", two, Arithmetic, primitive<Op::Mul>, Op::Mul},
         {"div", two, Floating, primitive<Op::Div>},
         {"floor_divide", two, Arithmetic, primitive<Op::FloorDiv>, Op::FloorDiv},
+        // A space keeps a row from being called by its name.
+        {"div trunc", two, Arithmetic, truncatedQuotient},
         {"remainder", two, Arithmetic, primitive<Op::Mod>, Op::Mod},
         {"pow", "input, exponent", Arithmetic, power, Op::Pow},
         {"neg", one, Arithmetic, primitive<Op::Neg>},
@@ -189,7 +199,6 @@ const std::vector<Elementwise>& elementwiseFunctions() {
         {"sigmoid", one, Floating, [](const Elements& x) { return gated(like(x[0], 1), x[0]); }},
         {"silu", one, Floating, [](const Elements& x) { return gated(x[0], x[0]); }},
         {"gelu", one, Floating, gelu},
-        // The space keeps it from being called by this name.
         {"gelu tanh", one, Floating, geluTanh},
         {"leaky_relu",
          "input, negative_slope",
