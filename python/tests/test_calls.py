@@ -169,7 +169,7 @@ def test_bad_descriptions_and_options(examples: Path, tmp_path: Path) -> None:
         tileroll.load(examples / "adamw.yaml", target="emulat")
 
 
-def test_a_call_inside_torch_compile_runs_eagerly():
+def test_a_call_inside_torch_compile_runs_eagerly() -> None:
     kernel = tileroll.compile("inputs: {x: 'f32[n]'}\ncompute: |\n  y = 2 * x\noutputs: [y]")
     plan = kernel.plan(x=torch.ones(1))
     compiled = torch.compile(lambda x: kernel(x=x + 1) + plan(), backend="eager")
@@ -179,7 +179,7 @@ def test_a_call_inside_torch_compile_runs_eagerly():
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
-def test_torch_jit_trace_is_refused():
+def test_torch_jit_trace_is_refused() -> None:
     kernel = tileroll.compile("inputs: {x: 'f32[n]'}\ncompute: |\n  y = 2 * x\noutputs: [y]")
     with pytest.raises(tileroll.Error, match="cannot record"):
         torch.jit.trace(lambda x: kernel(x=x), torch.ones(3))

@@ -197,12 +197,18 @@ def eagerly(function: _Function) -> _Function:
     torch = sys.modules.get("torch")
     if torch is None:
         return function
-    if torch.compiler.is_compiling():
-        hidden: _Function = torch.compiler.disable(function)
-        return hidden
     if torch._C._is_tracing():
         raise Error("torch.jit.trace cannot record a kernel: call it outside the traced function")
-    return function
+    # Importing it takes a second, and nothing is being compiled until that has happened.
+    if "torch._dynamo" not in sys.modules:
+        return function
+    if function not in _uncompiled:
+        _uncompiled[function] = torch.compiler.disable(function)
+    hidden: _Function = _uncompiled[function]
+    return hidden
+
+
+_uncompiled: dict[Any, Any] = {}
 
 
 def make_ready(tensor: Any, stream: int) -> None:
