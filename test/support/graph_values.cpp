@@ -69,7 +69,8 @@ Spread GraphValues::evaluate(const Expr& e) {
         record_.hostValues += !parameters_.contains(e) && e.time() != Time::Generation;
         return {1, {onHost(e)}};
     }
-    check(!e.asVariable(), toString(e) + " is defined");
+    if (const Variable* unknown = e.asVariable())
+        check(false, unknown->name + " is defined");
     if (e.op() == Op::Call && e.callee() == "column")
         return {1, {onHost(e.operand(0), (*this)(e.operand(1)).at(0).integer())}};
 

@@ -8,7 +8,8 @@ using namespace tileroll;
 using namespace tileroll::test;
 
 TEST_CASE("prefetch_next_row asks for each line of a row while the row before is stored") {
-    const Stages stages({"x: f32[M, N]", "y = x / x.norm(dim=1, keepdim=True)", "M: 3, N: 128"}, cpu());
+    const Stages stages({"x: f32[M, N]", "y = x / x.norm(dim=1, keepdim=True)", "M: 3, N: 128"}, cpu(),
+                        {{"tile", "512"}});
     CHECK(stages.before("prefetch_next_row").all(Touch::Prefetch, "x").empty());
     constexpr int perLine = 16;
     std::vector<bool> asked(4 * 128 / perLine);

@@ -38,3 +38,13 @@ TEST_CASE("stream_stores leaves the stores that write a little of many rows in t
     CHECK_FALSE(streams(stages, 100, "y"));
     CHECK(streams(stages, 100, "z"));
 }
+
+TEST_CASE("the whole cache lines at the end of a row stream too") {
+    const Sketch sketch{"x: f32[A, B, C]", "y = x.permute(1, 0, 2)", "A: 2, B: 2, C: 16"};
+    const Stages stages(sketch.toCase(), cpu());
+    if (stages.graphAfter("lower").machine.vectorBytes < 64) {
+        WARN("skipped: without AVX-512, a vector is no longer than a line");
+        return;
+    }
+    CHECK(streams(stages, 100, "y"));
+}

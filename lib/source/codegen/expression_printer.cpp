@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
 #include <limits>
@@ -50,6 +51,11 @@ std::string literal(const Expr& e) {
     if (e.type().isIndex && !isLowest)
         return std::to_string(value);
     return fmt::format("{}({})", nameOf(type), isLowest ? std::to_string(value + 1) + " - 1" : std::to_string(value));
+}
+
+/// A float constant that is neither zero nor NaN, for which `minimum` and `maximum` take extra steps.
+bool isPlainBound(const Expr& e) {
+    return std::abs((e.op() == Op::Broadcast ? e.operand(0) : e).asFloat().value_or(0)) > 0;
 }
 
 } // namespace
@@ -231,8 +237,14 @@ ExpressionPrinter::Text ExpressionPrinter::print(const Expr& e) const {
     case Op::Mul: return arithmetic("*", Product);
     case Op::Div: return infix(e, "/", Product);
     case Op::Neg: return isFloat(type.element) ? Text{"-" + operand(first, Primary), Unary} : arithmetic("-", Unary);
-    case Op::Min: return function("minimum", e.operands());
-    case Op::Max: return function("maximum", e.operands());
+    case Op::Min:
+    case Op::Max:
+        // One comparison, which gives its second operand for a NaN.
+        for (const int side : {0, 1})
+            if (isPlainBound(e.operand(side)))
+                return function(e.op() == Op::Min ? "lesser" : "greater",
+                                std::array{e.operand(side), e.operand(1 - side)});
+        return function(e.op() == Op::Min ? "minimum" : "maximum", e.operands());
     case Op::Less: return first.type().isIndex ? printIndexComparison(e, false) : infix(e, "<", Comparison);
     case Op::Equal: return first.type().isIndex ? printIndexComparison(e, false) : infix(e, "==", Comparison);
     case Op::LessEqual: return infix(e, "<=", Comparison);

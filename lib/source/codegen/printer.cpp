@@ -275,9 +275,10 @@ private:
         const op::Place place = resolved(store.place);
         if (const std::string target = registerAt(place, store.value.type().lanes); !target.empty())
             return guarded(place.guard, fmt::format("{} = {}", target, text(store.value)));
-        const std::string last = store.streaming.isFalse() ? laneRange(place) : ", " + text(store.streaming);
-        guarded(place.guard, fmt::format("{}({}, {}{})", store.streaming.isFalse() ? "store" : "store_or_stream",
-                                         pointer(place), text(store.value), last));
+        const bool mayStream = !store.streaming.isFalse();
+        const char* function = !mayStream ? "store" : place.endLane ? "store_or_stream_lines" : "store_or_stream";
+        guarded(place.guard, fmt::format("{}({}, {}{}{})", function, pointer(place), text(store.value),
+                                         laneRange(place), mayStream ? ", " + text(store.streaming) : ""));
     }
 
     void print(const op::Prefetch& prefetch) {

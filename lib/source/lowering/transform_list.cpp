@@ -22,6 +22,7 @@
 #include "transforms/name_loops.hpp"
 #include "transforms/narrow_to_slices.hpp"
 #include "transforms/order_loops.hpp"
+#include "transforms/prefetch_ahead.hpp"
 #include "transforms/prefetch_factors.hpp"
 #include "transforms/prefetch_next_row.hpp"
 #include "transforms/prefetch_rows.hpp"
@@ -87,6 +88,7 @@ std::vector<std::shared_ptr<Transform>> standardTransforms() {
         makePrefetchRows(),
         makePrefetchSlab(),
         makePrefetchNextRow(),
+        makePrefetchAhead(),
         makeTrimLoops(),
         makeHoistLoads(),
         makeAlignStores(),

@@ -1,5 +1,7 @@
 #include "transforms/access_patterns.hpp"
 
+#include "transforms/tile_sizes.hpp"
+
 #include <algorithm>
 #include <limits>
 #include <set>
@@ -102,6 +104,13 @@ Expr isAligned(const KernelGraph& graph, StorageId storage, const Expr& offset, 
     if (where.kind != Storage::Kind::Global || graph.buffers[where.buffer].isTemporary())
         return inside;
     return inside & equal(mod(addressOf(graph.buffers[where.buffer], where.buffer), bytes), 0);
+}
+
+std::vector<OperationId> prefetchLines(KernelGraph& graph, const op::Place& first, std::int64_t lanes) {
+    std::vector<OperationId> prefetches;
+    for (int lane = 0; lane < lanes; lane += cacheLineBytes / sizeOf(graph[first.storage].type))
+        prefetches.push_back(graph.control.add(op::Prefetch{{first.storage, first.offset + lane, first.guard}}));
+    return prefetches;
 }
 
 } // namespace tileroll

@@ -31,4 +31,7 @@ Expr isMultipleOf(const Expr& offset, int lanes);
 /// The same for the address of `lanes` elements at `offset` in a tensor, and a boundary of `bytes`.
 Expr isAligned(const KernelGraph& graph, StorageId storage, const Expr& offset, int bytes);
 
+/// New operations that fetch each cache line of `lanes` elements.
+std::vector<OperationId> prefetchLines(KernelGraph& graph, const op::Place& first, std::int64_t lanes);
+
 } // namespace tileroll

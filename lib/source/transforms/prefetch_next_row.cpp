@@ -1,7 +1,6 @@
 #include "transforms/prefetch_next_row.hpp"
 
 #include "transforms/access_patterns.hpp"
-#include "transforms/tile_sizes.hpp"
 
 namespace tileroll {
 namespace {
@@ -53,10 +52,7 @@ private:
     void change(KernelGraph& graph, const Site& site) const override {
         const op::Place& place = graph.control.get<op::Load>(site.load).place;
         const Expr next = substitute(place.offset, {{site.row, site.row + 1}});
-        std::vector<OperationId> prefetches;
-        for (int lane = 0; lane < site.lanes; lane += cacheLineBytes / sizeOf(graph[place.storage].type))
-            prefetches.push_back(graph.control.add(op::Prefetch{{place.storage, next + lane}}));
-        graph.control.insertAfter(site.load, prefetches);
+        graph.control.insertAfter(site.load, prefetchLines(graph, {place.storage, next}, site.lanes));
     }
 };
 

@@ -70,11 +70,7 @@ private:
         const OperationId loop = *graph.control.parent(site.load);
         const bool isVector = isLoopOfKind(graph, loop, op::ForLoop::Kind::Vectorised);
         const std::int64_t lanes = isVector ? *graph.extentOf(loop).asInteger() : 1;
-        for (int lane = 0; lane < lanes; lane += cacheLineBytes / sizeOf(graph[site.ahead.storage].type)) {
-            op::Prefetch prefetch{site.ahead};
-            prefetch.place.offset = prefetch.place.offset + lane;
-            graph.control.insertBefore(site.load, {graph.control.add(prefetch)});
-        }
+        graph.control.insertBefore(site.load, prefetchLines(graph, site.ahead, lanes));
     }
 };
 

@@ -34,7 +34,8 @@ private:
         std::vector<OperationId> stores = graph.control.all<op::Store>();
         std::erase_if(stores, [&](OperationId id) {
             const auto& store = graph.control.get<op::Store>(id);
-            return store.place.endLane || !store.streaming.isFalse() ||
+            const bool fillsNoLine = store.place.endLane && bytesOf(store) <= cacheLineBytes;
+            return fillsNoLine || !store.streaming.isFalse() ||
                    !mayStream(graph, store.place.storage, bytesOf(store)) || isScattered(graph, id);
         });
         return stores;

@@ -89,6 +89,7 @@ private:
             splitOffLanes(graph, path, blockForCache(graph, path, loops, elements, interleaved ? 2 : 1).back(), lanes);
         }
         path.notes.push_back(fmt::format("tiles of {} elements", elements));
+        path.streamsElements = isFlat;
         path.tiled = true;
     }
 };

@@ -69,6 +69,8 @@ bool isOneLongChain(const KernelGraph& graph, OperationId loop) {
 
 int cpuLanes(const KernelGraph& graph, OperationId loop, int registers) {
     constexpr int mostLanes = 64;
+    constexpr int mostSeparateLanes = 16;
+    const int perRegister = graph.machine.vectorBytes / widestVaryingBytes(graph, loop);
     if (registers == 2 && isOneLongChain(graph, loop))
         registers = 4;
     // Where accesses go lane by lane, more lanes are only more code.
@@ -76,8 +78,8 @@ int cpuLanes(const KernelGraph& graph, OperationId loop, int registers) {
     for (const AccessPattern& access : accessesIn(graph, loop))
         if (dependsOn(access.offset, variable) && !access.isContiguousAlong(variable) &&
             !isShortStep(coefficientOf(access.offset, variable)))
-            registers = 1;
-    return std::min(registers * graph.machine.vectorBytes / widestVaryingBytes(graph, loop), mostLanes);
+            return std::min(perRegister, mostSeparateLanes);
+    return std::min(registers * perRegister, mostLanes);
 }
 
 /// A power of two up to `most`, whose loads take up to `bytes` in each work-item.

@@ -42,6 +42,8 @@ struct Path {
     bool tiled = false;
     /// Its tile is one loop along its loads around one along its stores.
     bool transposes = false;
+    /// Its elements are independent, and each tile goes through them in the order of memory.
+    bool streamsElements = false;
     /// Its passes are written out, so that a row can stay in registers from one to the next.
     bool holdsRows = false;
     /// What it reduces is contiguous for only a few registers' length, so a vector is one register.

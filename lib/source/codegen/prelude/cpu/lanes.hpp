@@ -89,7 +89,11 @@ template <class To, class From, int N, int... K> INLINE Vec<To, N> convert_regis
     CONVERT((is_same<From, f64> && is_same<To, f32>), "vcvtpd2ps")
     CONVERT((is_same<From, f64> && is_same<To, i32>), "vcvttpd2dq")
 #endif
-#if REGISTER_BYTES == 32
+#if REGISTER_BYTES == 64
+    CONVERT((!is_float<From> && sizeof(To) == 1), "vpmovdb")
+    CONVERT((!is_float<From> && sizeof(To) == 2), "vpmovdw")
+    CONVERT((!is_float<From> && !is_float<To> && sizeof(From) == 8), "vpmovqd")
+#elif REGISTER_BYTES == 32
     if constexpr (is_same<From, i64> && is_same<To, i32> && N == 4) {
         const Vec<i32, 8> words = Register<i32, 8>(x.v);
         return permute<0, 2, 4, 6>(words, words);

@@ -123,6 +123,20 @@ template <class T, class V> INLINE void store_or_stream(T* p, V x, bool streams)
         store(p, x);
 }
 
+// piece: store_or_stream_lines
+// Of the lanes from `begin` to `end`, only those that fill a cache line can stream.
+template <class T, int N> INLINE void store_or_stream_lines(T* p, Vec<T, N> x, i64 begin, i64 end, bool streams) {
+    const int first = clamp_lane(begin, N), last = clamp_lane(end, N);
+    if constexpr (N * sizeof(T) > 64) {
+        store_or_stream_lines(p, x.v.low, first, last, streams);
+        store_or_stream_lines(p + N / 2, x.v.high, first - N / 2, last - N / 2, streams);
+    } else if (streams && last - first == N) {
+        store_streaming(p, x);
+    } else if (first < last) {
+        store(p, x, first, last);
+    }
+}
+
 // piece: load_coherent
 template <class T> INLINE T load_coherent(const T* p) {
     return bitcast<T>(__atomic_load_n(reinterpret_cast<const Unsigned<sizeof(T)>*>(p), __ATOMIC_RELAXED));

@@ -1,0 +1,11 @@
+// On the CPU, has a section of independent elements fetch a few lines ahead of what it loads from memory. The
+// hardware's prefetcher starts again at every page, and falls behind where several rows are read in turn.
+#pragma once
+
+#include <tileroll/unstable/transform.hpp>
+
+namespace tileroll {
+
+std::unique_ptr<Transform> makePrefetchAhead();
+
+} // namespace tileroll
