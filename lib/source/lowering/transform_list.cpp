@@ -25,6 +25,7 @@
 #include "transforms/prefetch_ahead.hpp"
 #include "transforms/prefetch_factors.hpp"
 #include "transforms/prefetch_next_row.hpp"
+#include "transforms/prefetch_next_tile.hpp"
 #include "transforms/prefetch_rows.hpp"
 #include "transforms/prefetch_slab.hpp"
 #include "transforms/remove_dead_code.hpp"
@@ -87,6 +88,7 @@ std::vector<std::shared_ptr<Transform>> standardTransforms() {
         makeResolveIndices(),
         makePrefetchRows(),
         makePrefetchSlab(),
+        makePrefetchNextTile(),
         makePrefetchNextRow(),
         makePrefetchAhead(),
         makeTrimLoops(),

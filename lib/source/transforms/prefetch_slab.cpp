@@ -1,11 +1,10 @@
 #include "transforms/prefetch_slab.hpp"
 
 #include "transforms/access_patterns.hpp"
+#include "transforms/queries.hpp"
 #include "transforms/scopes.hpp"
 #include "transforms/stream_stores.hpp"
 #include "transforms/tile_sizes.hpp"
-
-#include <algorithm>
 
 namespace tileroll {
 namespace {
@@ -25,12 +24,9 @@ std::optional<Site> findSite(const KernelGraph& graph, const Path& path) {
     const auto numbers = path.tileNumbers.rbegin();
     if (path.tileNumbers.size() < 3 || graph.coordinates[numbers[0]].extent != Expr(1))
         return std::nullopt;
-    const std::vector<OperationId> loads = graph.control.all<op::Load>(path.top);
-    const auto staged = std::ranges::find_if(loads, [&](OperationId id) {
-        return graph[placeOf(graph.control[id])->storage].kind == Storage::Kind::Shared;
-    });
+    const std::optional<OperationId> staged = firstStagedLoad(graph, path);
     const auto source = heaviest(graph, accessesIn(graph, path.top), [](const AccessPattern& a) { return !a.isStore; });
-    if (staged == loads.end() || !source)
+    if (!staged || !source)
         return std::nullopt;
 
     const Expr slabNumber = graph.coordinates.variable(numbers[2]);

@@ -36,6 +36,13 @@ std::vector<OperationId> loopsOfKind(const KernelGraph& graph, op::ForLoop::Kind
     return loops;
 }
 
+std::optional<OperationId> firstStagedLoad(const KernelGraph& graph, const Path& path) {
+    for (const OperationId id : graph.control.all<op::Load>(path.top))
+        if (graph[placeOf(graph.control[id])->storage].kind == Storage::Kind::Shared)
+            return id;
+    return std::nullopt;
+}
+
 Path* pathOf(KernelGraph& graph, OperationId operation) {
     for (const OperationId above : graph.control.ancestors(operation))
         if (const auto path = std::ranges::find(graph.paths, above, &Path::root); path != graph.paths.end())

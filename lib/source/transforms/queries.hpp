@@ -17,6 +17,9 @@ std::vector<std::size_t> pathsWhere(const KernelGraph& graph, const std::functio
 /// The loops of this kind, in program order.
 std::vector<OperationId> loopsOfKind(const KernelGraph& graph, op::ForLoop::Kind kind);
 
+/// The first load from shared memory.
+std::optional<OperationId> firstStagedLoad(const KernelGraph& graph, const Path& path);
+
 /// Null for an operation outside all paths.
 Path* pathOf(KernelGraph& graph, OperationId operation);
 
