@@ -2,6 +2,7 @@
 
 import math
 
+import numpy as np
 import tileroll
 import torch
 import torch.nn.functional as F
@@ -48,3 +49,13 @@ def test_elementwise_functions_match_pytorch() -> None:
         close = torch.isclose(result.double(), expected.double(), rtol=1e-12, atol=1e-15, equal_nan=True)
         wrong += [f"{text} of {a[i]}, {b[i]} is {result[i]}, not {expected[i]}" for i in (~close).nonzero()[:3, 0]]
     assert not wrong, "\n".join(wrong)
+
+
+def test_remainders_are_exact_beside_multiples_of_the_divisor() -> None:
+    kernel = tileroll.compile("inputs: {a: 'f32[n]', b: 'f32[n]'}\ncompute: |\n  y = a % b\noutputs: [y]")
+    generator = np.random.default_rng(0)
+    for largest_quotient in (3, 1000, 1 << 22, 1 << 25):
+        b = generator.normal(size=4096).astype(np.float32) * np.float32(generator.choice([1e-40, 1, 1e20]))
+        multiples = b * generator.integers(-largest_quotient, largest_quotient, b.size).astype(np.float32)
+        for a in (multiples, np.nextafter(multiples, np.float32(0)), multiples * np.float32(1.3)):
+            np.testing.assert_array_equal(kernel(a=a, b=b), np.remainder(a, b))

@@ -42,3 +42,11 @@ TEST_CASE("compiled kernels shuffle short axes of any type and length, also in p
          "[4, N]\ncompute: |\n  y = x.T\n  z = q.T\n  p = p * p\noutputs: [y, z, p]\nsample: {N: [131, 0, 64, 2]}\n")
         .check(cpu());
 }
+
+TEST_CASE("merge_accesses mirrors an image of interleaved channels a vector at a time") {
+    const Sketch sketch{"x: u8[H, W, 3]", "y = x.flip(1)", "H: 3, W: 37"};
+    const Record record = Stages(sketch.toCase().schedule("tile", "256"), cpu()).finished();
+    CHECK(coverOnce(record.loads("x"), {3 * 37 * 3}));
+    CHECK(widest(record.loads("x")) == 16);
+    sketch.toCase().check(cpu());
+}

@@ -27,7 +27,8 @@ std::optional<OperationId> findShortAxis(const KernelGraph& graph, const Path& p
         };
         const auto suits = [&](const AccessPattern& access) {
             const Expr step = coefficientOf(access.offset, along);
-            return step == Expr(0) || step == Expr(1) || step == graph.extentOf(loop);
+            return step == Expr(0) || step == Expr(1) || step == graph.extentOf(loop) ||
+                   (graph.edition >= 2 && step == -graph.extentOf(loop));
         };
         if (std::ranges::any_of(accesses, isInterleaved) && std::ranges::all_of(accesses, suits))
             return loop;

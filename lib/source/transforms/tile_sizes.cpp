@@ -105,7 +105,8 @@ int lanesFor(const KernelGraph& graph, const Path& path, OperationId loop, int r
         lanes = std::min(lanes, graph.schedule.vector);
     if (graph.shrink > 1)
         lanes = std::max(lanes >> (graph.shrink - 1), 1);
-    if (const auto extent = graph.extentOf(loop).asInteger(); extent && *extent < lanes)
+    const auto extent = graph.edition >= 2 ? rangeOf(graph.extentOf(loop)).highest : graph.extentOf(loop).asInteger();
+    if (extent && *extent < lanes)
         lanes = int(std::bit_ceil(std::uint64_t(std::max<std::int64_t>(*extent, 1))));
     return lanes;
 }

@@ -81,7 +81,6 @@ EXACT_FUNCTION(sqrt, sqrt, "vsqrt", "%1, %0")
 // piece: fmod
 INLINE f32 fmod(f32 a, f32 b) { return __builtin_fmodf(a, b); }
 INLINE f64 fmod(f64 a, f64 b) { return __builtin_fmod(a, b); }
-template <class T, int N> INLINE Vec<T, N> fmod(Vec<T, N> a, Vec<T, N> b) { RETURN_LANES(T, fmod(a[k], b[k])); }
 
 // piece: LIBRARY_FUNCTION LIBRARY_FUNCTION_OF_TWO LIBMVEC LIBMVEC_OF_TWO LIBMVEC_F32 LIBMVEC_F64 Full in_full_registers filled
 #if defined(__x86_64__) && defined(__gnu_linux__)

@@ -78,7 +78,9 @@ template <class T, int N> INLINE void store(T* p, Vec<T, N> x, i64 begin, i64 en
     if constexpr (is_wide<T, N>) {
         const int first = clamp_lane(begin, N), last = clamp_lane(end, N);
         store(p, x.v.low, first, last);
-        store(p + N / 2, x.v.high, first - N / 2, last - N / 2);
+        // A store of no lanes would still fetch its cache line.
+        if (last > N / 2)
+            store(p + N / 2, x.v.high, first - N / 2, last - N / 2);
     } else {
 #if REGISTER_BYTES == 64
         asm("vmovdqu8 %1, %0%{%2%}" : "+m"(AT(p, Register<T, N>)) : SIMD(x.v), "Yk"(lanes_between<T, N>(begin, end)));
