@@ -6,6 +6,7 @@
 #include "transforms/tile_sizes.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace tileroll {
 namespace {
@@ -20,6 +21,23 @@ constexpr std::int64_t cpuChunkElements = 16384;
 constexpr std::int64_t cpuChunkRows = 256;
 constexpr std::int64_t cpuChunkRowsIfNarrow = 1024;
 constexpr int cpuAccumulators = 2;
+// The most terms that one f32 accumulator takes before its error shows.
+constexpr std::int64_t longestChain = 2048;
+
+/// Has the `f32` sums of a pass accumulate in `f64`.
+void widenSums(KernelGraph& graph, OperationId pass) {
+    for (const OperationId id : graph.control.all<op::Reduce>(pass)) {
+        auto& reduce = graph.control.get<op::Reduce>(id);
+        if (reduce.kind != ReduceKind::Sum || reduce.result.type() != DataType::F32)
+            continue;
+        const Expr wide = graph.local(reduce.result.asVariable()->name + "_wide", DataType::F64);
+        const op::Assign narrowed{std::exchange(reduce.result, wide), cast(DataType::F32, wide)};
+        reduce.identity = cast(DataType::F64, reduce.identity);
+        reduce.value = cast(DataType::F64, reduce.value);
+        reduce.left = reduce.right = Expr();
+        graph.control.insertAfter(pass, {graph.control.add(narrowed)});
+    }
+}
 
 class ReductionTiler {
 public:
@@ -79,7 +97,9 @@ private:
 
         const int size = graph_.workgroupSize;
         const auto atMost = [](const Expr& wanted, int most) { return min(apply(Op::PowerOfTwoCeil, {wanted}), most); };
-        const Expr contiguous = acrossRows_ ? atMost(atLargestSizes(graph_.extentOf(rows)), gpuWidestColumns)
+        const Expr fewestSharers = chunked_ ? 1 : atMost(ceilDiv(longestPass(), longestChain), size);
+        const Expr contiguous = acrossRows_ ? min(atMost(atLargestSizes(graph_.extentOf(rows)), gpuWidestColumns),
+                                                  max(floorDiv(size, fewestSharers), 1))
                                             : atMost(ceilDiv(longestPass(), inFlight), size);
         if (path_.holdsRows)
             path_.assume(lessEqual(longestPass(), inFlight * size));
@@ -123,6 +143,16 @@ private:
         return unrolled.inner;
     }
 
+    /// On the CPU, the most steps that one accumulator takes through `elements` of a pass.
+    std::int64_t chainOf(const Nest& pass, int lanes, std::int64_t elements) const {
+        elements = std::min(elements, lengthOf(graph_, pass).asInteger().value_or(elements));
+        if (path_.hasShortRows && !acrossRows_)
+            return pass.size() == 1 ? 1 : elements;
+        const std::int64_t accumulators = lanes == 1 ? 1 : lanes * cpuAccumulators;
+        return elements / std::clamp<std::int64_t>(graph_.extentOf(pass.back()).asInteger().value_or(accumulators), 1,
+                                                   accumulators);
+    }
+
     void tileForCpu(OperationId rows) {
         constexpr int vectorsPerTile = 16;
         const std::int64_t elements = scheduledTile(graph_, cpuChunkElements);
@@ -131,6 +161,9 @@ private:
         splitIntoTiles(graph_, path_, rows, acrossRows_ ? vectors : max(floorDiv(elements, longestPass()), 1));
         for (Nest& pass : passes_) {
             const int lanes = acrossRows_ ? 1 : lanesFor(graph_, path_, pass.back(), 2);
+            const std::int64_t most = !chunked_ ? longestFusedRow : acrossRows_ ? cpuChunkRowsIfNarrow : elements;
+            if (chainOf(pass, lanes, most) > longestChain)
+                widenSums(graph_, pass.front());
             if (chunked_)
                 pass = blockForCache(graph_, path_, pass,
                                      acrossRows_ ? chunkRows : (elements + lanes - 1) / lanes * lanes);
