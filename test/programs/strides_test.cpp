@@ -46,3 +46,11 @@ TEST_CASE("channels-last images are right, beside a row-major bias") {
     for (const Target& target : hostTargets())
         c.check(target);
 }
+
+TEST_CASE("the contiguous rows of a star are read a vector at a time") {
+    Case c = Sketch{"x: f32[*S]", GENERATE("y = x + 1", "y = x.amax()"), "S: [1]"}.toCase();
+    c.input("x", viewOf(randomTensor(DataType::F32, {3 * 50}), {3, 40}, {50, 1})).schedule("tile", "128");
+    const Record record = Stages(c, cpu()).finished();
+    CHECK(offsetsOf(record.loads("x")).size() == 3 * 40);
+    CHECK(widest(record.loads("x")) >= 4);
+}

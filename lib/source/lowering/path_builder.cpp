@@ -61,6 +61,7 @@ private:
             loops.push_back(graph_.coordinates.add(Dimension::Kind::Axis, name, length));
             variables_[axis] = variables_[axis] + graph_.coordinates.variable(loops.back());
             starTotals_[star->size] = rows * length;
+            addStarParts(*star, graph_.coordinates.derive(variables_[axis]), loops.end()[-2], loops.back());
         }
         if (loops.empty() && atLeastOne)
             loops.push_back(graph_.coordinates.add(Dimension::Kind::Axis, "only", 1));
@@ -205,14 +206,21 @@ private:
     Expr boundOf(const Expr& size) const { return starTotals_.contains(size) ? starTotals_.at(size) : size; }
 
     const std::vector<DimensionId>& starParts(const Axis& star, DimensionId position) {
-        std::vector<DimensionId>& parts = starParts_[{star.star, position}];
-        if (parts.empty()) {
-            for (int i = 0; i < maxAxes; ++i)
-                parts.push_back(
-                    graph_.coordinates.add(Dimension::Kind::Linear, star.star + std::to_string(i), starSize(star, i)));
-            graph_.coordinates.connect(Tile{}, {position}, parts);
-        }
-        return parts;
+        if (!starParts_.contains({star.star, position}))
+            addStarParts(star, position, position, std::nullopt);
+        return starParts_.at({star.star, position});
+    }
+
+    /// The star's axes at `position`. `source` is cut into them all, but for a `last` that is known.
+    void addStarParts(const Axis& star, DimensionId position, DimensionId source, std::optional<DimensionId> last) {
+        std::vector<DimensionId> parts;
+        for (int i = 0; i < maxAxes - int(last.has_value()); ++i)
+            parts.push_back(
+                graph_.coordinates.add(Dimension::Kind::Linear, star.star + std::to_string(i), starSize(star, i)));
+        graph_.coordinates.connect(Tile{}, {source}, parts);
+        if (last)
+            parts.push_back(*last);
+        starParts_[{star.star, position}] = parts;
     }
 
     Expr translateVariable(const Expr& e) const {
