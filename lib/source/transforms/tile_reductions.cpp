@@ -143,14 +143,19 @@ private:
         return unrolled.inner;
     }
 
-    /// On the CPU, the most steps that one accumulator takes through `elements` of a pass.
-    std::int64_t chainOf(const Nest& pass, int lanes, std::int64_t elements) const {
-        elements = std::min(elements, lengthOf(graph_, pass).asInteger().value_or(elements));
-        if (path_.hasShortRows && !acrossRows_)
-            return pass.size() == 1 ? 1 : elements;
-        const std::int64_t accumulators = lanes == 1 ? 1 : lanes * cpuAccumulators;
-        return elements / std::clamp<std::int64_t>(graph_.extentOf(pass.back()).asInteger().value_or(accumulators), 1,
-                                                   accumulators);
+    /// On the CPU, whether one accumulator could take too many of a pass's terms.
+    bool hasLongChain(const Nest& pass, int lanes, std::int64_t chunkElements) const {
+        const bool isOneShortRow = path_.hasShortRows && !acrossRows_ && pass.size() == 1;
+        if (isOneShortRow || (chunked_ && acrossRows_))
+            return false;
+        std::int64_t accumulators = lanes == 1 || path_.hasShortRows ? lanes : lanes * cpuAccumulators;
+        // Rows that fill no vector leave accumulators idle. A chunk has few of them.
+        if (!chunked_ && pass.size() > 1)
+            accumulators = std::clamp<std::int64_t>(
+                graph_.extentOf(pass.back()).asInteger().value_or(path_.hasShortRows ? 1 : accumulators), 1,
+                accumulators);
+        const Expr terms = min(lengthOf(graph_, pass), chunked_ ? chunkElements : longestFusedRow);
+        return !lessEqual(terms, longestChain * accumulators).isTrue();
     }
 
     void tileForCpu(OperationId rows) {
@@ -161,12 +166,12 @@ private:
         splitIntoTiles(graph_, path_, rows, acrossRows_ ? vectors : max(floorDiv(elements, longestPass()), 1));
         for (Nest& pass : passes_) {
             const int lanes = acrossRows_ ? 1 : lanesFor(graph_, path_, pass.back(), 2);
-            const std::int64_t most = !chunked_ ? longestFusedRow : acrossRows_ ? cpuChunkRowsIfNarrow : elements;
-            if (chainOf(pass, lanes, most) > longestChain)
+            if (hasLongChain(pass, lanes, elements))
                 widenSums(graph_, pass.front());
             if (chunked_)
-                pass = blockForCache(graph_, path_, pass,
-                                     acrossRows_ ? chunkRows : (elements + lanes - 1) / lanes * lanes);
+                pass =
+                    blockForCache(graph_, path_, pass, acrossRows_ ? chunkRows : (elements + lanes - 1) / lanes * lanes,
+                                  1, longestChain / 2);
             pass.back() = splitOffLanes(graph_, path_, pass.back(), lanes);
             const bool isShort = path_.hasShortRows || less(graph_.extentOf(pass.back()), cpuAccumulators).isTrue();
             if (lanes > 1 && !isShort && graph_.control.get<op::ForLoop>(pass.back()).reduces) {

@@ -147,14 +147,16 @@ std::int64_t scheduledTile(const KernelGraph& graph, std::int64_t otherwise) {
 }
 
 std::vector<OperationId> blockForCache(KernelGraph& graph, Path& path, std::vector<OperationId> loops,
-                                       const Expr& elements, std::size_t rowLoops) {
+                                       const Expr& elements, std::size_t rowLoops,
+                                       std::optional<std::int64_t> mostRows) {
     std::vector<OperationId> row(loops.end() - std::ptrdiff_t(rowLoops), loops.end());
     loops.resize(loops.size() - rowLoops);
     Expr rowLength = 1;
     for (const OperationId loop : row)
         rowLength = rowLength * atLargestSizes(graph.extentOf(loop));
+    const Expr rows = max(floorDiv(elements, max(rowLength, 1)), 1);
     if (!loops.empty())
-        loops = {splitIntoTiles(graph, path, fuse(graph, loops), max(floorDiv(elements, max(rowLength, 1)), 1))};
+        loops = {splitIntoTiles(graph, path, fuse(graph, loops), mostRows ? min(rows, *mostRows) : rows)};
     if (!lessEqual(atLargestSizes(graph.extentOf(row.back())), elements).isTrue())
         row.back() = splitIntoTiles(graph, path, row.back(), elements);
     loops.insert(loops.end(), row.begin(), row.end());

@@ -28,6 +28,7 @@ std::int64_t scheduledTile(const KernelGraph& graph, std::int64_t otherwise);
 /// On the CPU, tiles a nest into blocks of about `elements`: the innermost loop by that, and the others, fused, by
 /// as many of its rows as fit. A row is the last `rowLoops` loops. Gives the loops within the tile.
 std::vector<OperationId> blockForCache(KernelGraph& graph, Path& path, std::vector<OperationId> loops,
-                                       const Expr& elements, std::size_t rowLoops = 1);
+                                       const Expr& elements, std::size_t rowLoops = 1,
+                                       std::optional<std::int64_t> mostRows = {});
 
 } // namespace tileroll
