@@ -42,17 +42,6 @@ bool canMove(const KernelGraph& graph, OperationId vectors, OperationId lanes) {
     });
 }
 
-bool waitsForMemory(const KernelGraph& graph, OperationId lanes) {
-    constexpr int mostOperations = 8;
-    int operations = 0;
-    for (const Expr& e : arithmeticIn(graph, lanes)) {
-        if (e.op() >= Op::Exp && e.op() <= Op::Atan2)
-            return false;
-        operations += !e.operands().empty() && !e.operand(0).type().isIndex;
-    }
-    return operations <= mostOperations;
-}
-
 std::optional<Run> findRun(const KernelGraph& graph, OperationId lanes) {
     const OperationId vectors = *graph.control.parent(lanes);
     const std::vector<OperationId> stores = graph.control.all<op::Store>(lanes);

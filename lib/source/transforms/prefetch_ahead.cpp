@@ -14,6 +14,8 @@ namespace {
 constexpr int aheadBytes = 640;
 // What is fetched past the end of a run may never be read.
 constexpr int shortestRunBytes = 4 * aheadBytes;
+// A plain copy of longer rows is faster when left to the hardware.
+constexpr int longestCopiedRowBytes = 384;
 
 struct Site {
     OperationId load;
@@ -31,6 +33,14 @@ Expr runOf(const KernelGraph& graph, const Expr& offset, std::vector<DimensionId
     for (auto next = axes.begin(); (next = std::ranges::find_if(axes, continues)) != axes.end(); axes.erase(next))
         run = strideOf(*next) * graph.coordinates[*next].extent;
     return atLargestSizes(run);
+}
+
+/// The extent of the axis along which `offset` is contiguous.
+Expr rowLengthOf(const KernelGraph& graph, const Expr& offset, const std::vector<DimensionId>& axes) {
+    for (const DimensionId axis : axes)
+        if (coefficientOf(offset, graph.coordinates.variable(axis)) == Expr(1))
+            return atLargestSizes(graph.coordinates[axis].extent);
+    return 0;
 }
 
 void findSites(const KernelGraph& graph, OperationId lanes, std::vector<Site>& found) {
@@ -53,7 +63,10 @@ void findSites(const KernelGraph& graph, OperationId lanes, std::vector<Site>& f
             continue;
         const Expr run =
             runOf(graph, element->offset, axes, std::ranges::count(elements, element->buffer, &LoadedElement::buffer));
-        const Expr pays = exceedsCache(graph) & lessEqual(shortestRunBytes, run * sizeOf(graph[place.storage].type));
+        const int bytes = sizeOf(graph[place.storage].type);
+        Expr pays = exceedsCache(graph) & lessEqual(shortestRunBytes, run * bytes);
+        if (waitsForMemory(graph, lanes))
+            pays = pays & lessEqual(rowLengthOf(graph, element->offset, axes) * bytes, longestCopiedRowBytes);
         if (pays.time() == Time::Plan || pays.isTrue())
             found.push_back({id, int(*graph.extentOf(lanes).asInteger()), pays});
     }

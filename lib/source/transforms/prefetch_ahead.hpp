@@ -1,5 +1,6 @@
 // On the CPU, has a section of independent elements fetch a few lines ahead of what it loads from memory. The
-// hardware's prefetcher starts again at every page, and falls behind where several rows are read in turn.
+// hardware's prefetcher starts again at every page, and falls behind where short rows are read in turn, or much is
+// computed.
 #pragma once
 
 #include <tileroll/unstable/transform.hpp>

@@ -64,6 +64,17 @@ std::vector<Expr> arithmeticIn(const KernelGraph& graph, OperationId within) {
     return nodes;
 }
 
+bool waitsForMemory(const KernelGraph& graph, OperationId within) {
+    constexpr int mostOperations = 8;
+    int operations = 0;
+    for (const Expr& e : arithmeticIn(graph, within)) {
+        if (e.op() >= Op::Exp && e.op() <= Op::Atan2)
+            return false;
+        operations += !e.operands().empty() && !e.operand(0).type().isIndex;
+    }
+    return operations <= mostOperations;
+}
+
 bool synchronises(const KernelGraph& graph, OperationId within) {
     return std::ranges::any_of(graph.control.descendants(within), [&](OperationId id) {
         bool callsWave = false;

@@ -26,6 +26,9 @@ Path* pathOf(KernelGraph& graph, OperationId operation);
 /// Each kernel-time node of the expressions in there, once.
 std::vector<Expr> arithmeticIn(const KernelGraph& graph, OperationId within);
 
+/// Whether there is too little arithmetic in there to keep a CPU busy between loads.
+bool waitsForMemory(const KernelGraph& graph, OperationId within);
+
 /// Whether the work-items must run something in it together.
 bool synchronises(const KernelGraph& graph, OperationId within);
 
