@@ -4,7 +4,8 @@
 #include "lowering/fit.hpp"
 #include "lowering/section.hpp"
 #include "support/deep_stack.hpp"
-#include "transforms/check_budget.hpp"
+#include "transforms/finalise.hpp"
+#include "transforms/finalise/check_budget.hpp"
 
 #include <tileroll/unstable/directives.hpp>
 

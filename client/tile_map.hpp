@@ -2,7 +2,7 @@
 #pragma once
 
 #include "io/tensor.hpp"
-#include "transforms/tile_numbering.hpp"
+#include "transforms/distribute/tile_numbering.hpp"
 
 #include <tileroll/kernel.hpp>
 

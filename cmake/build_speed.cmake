@@ -16,7 +16,24 @@ if(TARGET tileroll)
     target_precompile_headers(tileroll PRIVATE ${common_headers})
 endif()
 
-# The test programs share one, with Catch2 in it.
+# Files of one folder instantiate much the same templates, so each folder is compiled as one unit, three times as fast.
+# Tools that read compile_commands.json need a command for each file.
+foreach(target tileroll_lib tileroll_python)
+    if(NOT TARGET ${target} OR CMAKE_EXPORT_COMPILE_COMMANDS)
+        continue()
+    endif()
+    set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+    get_target_property(sources ${target} SOURCES)
+    foreach(source IN LISTS sources)
+        cmake_path(GET source PARENT_PATH folder)
+        cmake_path(GET folder FILENAME group)
+        if(NOT source MATCHES "/(description/.*|reference/.*|digraph.cpp)$")
+            set_source_files_properties(${source} TARGET_DIRECTORY ${target} PROPERTIES UNITY_GROUP ${group})
+        endif()
+    endforeach()
+endforeach()
+
+# The test programs share one precompiled header, with Catch2 in it.
 if(TILEROLL_BUILD_TESTS)
     file(CONFIGURE OUTPUT empty.cpp CONTENT "")
     add_library(test_headers OBJECT ${PROJECT_BINARY_DIR}/empty.cpp)

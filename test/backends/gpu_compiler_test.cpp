@@ -2,7 +2,7 @@
 #include "runtime/amd/hiprtc.hpp"
 #include "runtime/backend.hpp"
 #include "runtime/nvidia/nvrtc.hpp"
-#include "transforms/matrix_instructions.hpp"
+#include "transforms/product/matrix_instructions.hpp"
 
 #include <tileroll/error.hpp>
 #include <tileroll/unstable/machine.hpp>

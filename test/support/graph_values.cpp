@@ -3,7 +3,7 @@
 #include "binding/binding.hpp"
 #include "reference/numbers.hpp"
 #include "support/check.hpp"
-#include "transforms/lanes.hpp"
+#include "transforms/vector/lanes.hpp"
 
 #include <algorithm>
 

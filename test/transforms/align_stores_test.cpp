@@ -1,8 +1,7 @@
 #include "support/stages.hpp"
-#include "transforms/align_stores.hpp"
-#include "transforms/split_full_from_edge.hpp"
-#include "transforms/stream_stores.hpp"
-#include "transforms/vectorise.hpp"
+#include "transforms/memory.hpp"
+#include "transforms/memory/stream_stores.hpp"
+#include "transforms/vector.hpp"
 
 #include <catch2/catch.hpp>
 

@@ -1,6 +1,7 @@
 #include "lowering/fit.hpp"
 #include "support/stages.hpp"
-#include "transforms/check_budget.hpp"
+#include "transforms/finalise.hpp"
+#include "transforms/finalise/check_budget.hpp"
 
 #include <catch2/catch.hpp>
 

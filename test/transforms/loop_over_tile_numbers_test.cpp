@@ -1,8 +1,7 @@
 #include "codegen/printer.hpp"
 #include "lowering/recipe.hpp"
 #include "support/stages.hpp"
-#include "transforms/connect_workgroups.hpp"
-#include "transforms/loop_over_tile_numbers.hpp"
+#include "transforms/distribute.hpp"
 
 #include <catch2/catch.hpp>
 

@@ -1,5 +1,5 @@
 #include "support/stages.hpp"
-#include "transforms/order_loops.hpp"
+#include "transforms/canonical.hpp"
 
 #include <tileroll/unstable/loops.hpp>
 

@@ -1,5 +1,5 @@
 #include "support/stages.hpp"
-#include "transforms/prefetch_slab.hpp"
+#include "transforms/memory.hpp"
 
 #include <catch2/catch.hpp>
 

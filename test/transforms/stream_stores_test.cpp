@@ -1,5 +1,6 @@
 #include "support/stages.hpp"
-#include "transforms/stream_stores.hpp"
+#include "transforms/memory.hpp"
+#include "transforms/memory/stream_stores.hpp"
 
 #include <catch2/catch.hpp>
 

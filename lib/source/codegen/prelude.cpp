@@ -22,17 +22,17 @@ constexpr EmbeddedFile embeddedFiles[] = {
 #include "prelude_files.inc"
 };
 
-using Names = std::unordered_set<std::string_view>;
+using Identifiers = std::unordered_set<std::string_view>;
 
 struct Piece {
     /// What follows the colon.
     std::string_view heading;
     bool replaces = false;
-    Names defines{};
+    Identifiers defines{};
     /// The name after `if`, or empty.
     std::string_view condition{};
     std::string_view text{};
-    Names uses{};
+    Identifiers uses{};
 };
 
 bool isWordCharacter(char c) {
@@ -47,8 +47,8 @@ std::string_view takeLine(std::string_view& text) {
 }
 
 /// Those outside line comments.
-Names wordsOf(std::string_view text) {
-    Names words;
+Identifiers wordsOf(std::string_view text) {
+    Identifiers words;
     while (!text.empty()) {
         const auto length = static_cast<std::size_t>(std::ranges::find_if_not(text, isWordCharacter) - text.begin());
         if (length > 0)
@@ -151,13 +151,13 @@ std::vector<const Piece*> piecesFor(const Target& target, const Machine& machine
     return pieces;
 }
 
-bool isNeeded(const Piece& piece, const Names& used) {
+bool isNeeded(const Piece& piece, const Identifiers& used) {
     return (piece.condition.empty() || used.contains(piece.condition)) &&
            std::ranges::any_of(piece.defines, [&](std::string_view name) { return used.contains(name); });
 }
 
 /// Adds what the needed pieces use, until nothing is new. Most use only earlier ones, so it goes backwards.
-void addIndirectUses(const std::vector<const Piece*>& pieces, Names& used) {
+void addIndirectUses(const std::vector<const Piece*>& pieces, Identifiers& used) {
     for (std::size_t known = 0; known != used.size();) {
         known = used.size();
         for (std::size_t i = pieces.size(); i-- > 0;)
@@ -183,7 +183,7 @@ constexpr std::pair<std::string_view, int Machine::*> machineMacros[] = {{"WAVE_
 std::string withPrelude(const Target& target, const Machine& machine, std::string_view kernels) {
     const std::string text = target.kind == Target::Kind::Emulate ? std::string(kernels) : withoutExports(kernels);
     const std::vector<const Piece*> pieces = piecesFor(target, machine);
-    Names used = wordsOf(text);
+    Identifiers used = wordsOf(text);
     addIndirectUses(pieces, used);
 
     std::string source = "namespace tileroll_kernel {\n\n";
@@ -197,8 +197,8 @@ std::string withPrelude(const Target& target, const Machine& machine, std::strin
 }
 
 bool isReservedName(std::string_view name) {
-    static const Names reserved = [] {
-        Names names{"tileroll_kernel"};
+    static const Identifiers reserved = [] {
+        Identifiers names{"tileroll_kernel"};
         for (const auto& macro : machineMacros)
             names.insert(macro.first);
         for (const auto& file : piecesByFile())

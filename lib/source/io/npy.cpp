@@ -15,7 +15,7 @@ namespace tileroll {
 namespace {
 
 constexpr std::string_view magic = "\x93NUMPY";
-constexpr std::uint64_t maxHeaderBytes = 65535;
+constexpr std::uint64_t maxNpyHeaderBytes = 65535;
 
 struct Header {
     TensorView tensor;
@@ -24,9 +24,9 @@ struct Header {
 };
 
 /// Reads {'descr': '<f4', 'fortran_order': False, 'shape': (2, 3), }.
-class HeaderParser {
+class NpyHeaderParser {
 public:
-    explicit HeaderParser(std::string_view text) : rest_(text) {}
+    explicit NpyHeaderParser(std::string_view text) : rest_(text) {}
 
     Header parse() {
         std::set<std::string_view> keys;
@@ -136,11 +136,11 @@ Header readHeader(std::istream& stream) {
     if (version < 1 || version > 3)
         throw Error(fmt::format("the file has version {} of the .npy format; 1 to 3 are supported", version));
     const std::uint64_t bytes = readLittleEndian(stream, version == 1 ? 2 : 4);
-    if (bytes > maxHeaderBytes)
-        throw Error(fmt::format("the header would be {} bytes, and the limit is {}", bytes, maxHeaderBytes));
+    if (bytes > maxNpyHeaderBytes)
+        throw Error(fmt::format("the header would be {} bytes, and the limit is {}", bytes, maxNpyHeaderBytes));
     std::string text(bytes, ' ');
     readBytes(stream, text.data(), static_cast<std::int64_t>(bytes));
-    return HeaderParser(text).parse();
+    return NpyHeaderParser(text).parse();
 }
 
 } // namespace

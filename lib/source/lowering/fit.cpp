@@ -1,6 +1,7 @@
 #include "lowering/fit.hpp"
 
-#include "transforms/check_budget.hpp"
+#include "transforms/finalise.hpp"
+#include "transforms/finalise/check_budget.hpp"
 
 #include <tileroll/error.hpp>
 
@@ -14,38 +15,38 @@ namespace tileroll {
 namespace {
 
 /// A step of shrinking, lowered.
-struct Candidate {
+struct Attempt {
     Fitted fitted;
     /// The first launch that is over its budget, or better one that cannot run at all.
     std::optional<std::size_t> offender{};
     Estimate estimate{};
 };
 
-Candidate lowerAt(const ir::Program& program, const CompileOptions& options, Coverage coverage, int shrink,
-                  const Observer& observer, int edition) {
-    Candidate candidate;
+Attempt lowerAt(const ir::Program& program, const CompileOptions& options, Coverage coverage, int shrink,
+                const Observer& observer, int edition) {
+    Attempt attempt;
     const auto watch = [&](const std::string& name, const std::vector<KernelGraph>& graphs,
                            const std::vector<Outcome>& outcomes) {
         for (std::size_t i = 0; i < outcomes.size(); ++i) {
             if (!outcomes[i].isWarning)
                 continue;
             if (name != checkBudgetName) {
-                candidate.fitted.warnings.push_back(outcomes[i].note);
-            } else if (candidate.estimate.mayStillRun) {
-                candidate.offender = i;
-                candidate.estimate = estimateResources(graphs[i]);
+                attempt.fitted.warnings.push_back(outcomes[i].note);
+            } else if (attempt.estimate.mayStillRun) {
+                attempt.offender = i;
+                attempt.estimate = estimateResources(graphs[i]);
             }
         }
         if (observer)
             observer(name, graphs, outcomes);
     };
-    candidate.fitted.graphs = lower(program, options, coverage, shrink, watch, edition);
-    return candidate;
+    attempt.fitted.graphs = lower(program, options, coverage, shrink, watch, edition);
+    return attempt;
 }
 
 /// Directives that are refused may have been written for an earlier edition, or for a short axis tiled like any other.
-Candidate lowerForDirectives(const ir::Program& program, CompileOptions options, Coverage coverage, int shrink,
-                             const Observer& observer) {
+Attempt lowerForDirectives(const ir::Program& program, CompileOptions options, Coverage coverage, int shrink,
+                           const Observer& observer) {
     Schedule& schedule = options.schedule ? *options.schedule : options.schedule.emplace(program.schedule);
     std::exception_ptr firstRefusal;
     for (int edition = latestEdition; edition >= 0; --edition) {
@@ -83,10 +84,10 @@ Fitted lowerToFit(const ir::Program& program, const CompileOptions& options, Cov
     const int lastStep = schedule.loops.empty() ? maxShrink : 0;
     std::vector<Rejected> rejected;
     for (int step = 0;;) {
-        Candidate candidate = lowerForDirectives(program, options, coverage, step, observer);
-        if (candidate.offender) {
-            const KernelGraph& graph = candidate.fitted.graphs[*candidate.offender];
-            const std::string& excess = candidate.estimate.excess;
+        Attempt attempt = lowerForDirectives(program, options, coverage, step, observer);
+        if (attempt.offender) {
+            const KernelGraph& graph = attempt.fitted.graphs[*attempt.offender];
+            const std::string& excess = attempt.estimate.excess;
             if (isExplicit)
                 throw Error(fmt::format("{} does not fit with the schedule's {}: {}", graph.name,
                                         schedule.tile.empty() ? "loops" : "tile", excess));
@@ -95,15 +96,15 @@ Fitted lowerToFit(const ir::Program& program, const CompileOptions& options, Cov
                 continue;
             }
             const std::string message = fmt::format("no tile of {} fits: with the smallest, {}", graph.name, excess);
-            if (!candidate.estimate.mayStillRun)
+            if (!attempt.estimate.mayStillRun)
                 throw Error(message);
-            candidate.fitted.warnings.push_back(message);
+            attempt.fitted.warnings.push_back(message);
         } else if (shrink > 0 && step < lastStep) {
             step = std::min(step + std::exchange(shrink, 0), lastStep);
             continue;
         }
-        candidate.fitted.rejected = std::move(rejected);
-        return std::move(candidate.fitted);
+        attempt.fitted.rejected = std::move(rejected);
+        return std::move(attempt.fitted);
     }
 }
 

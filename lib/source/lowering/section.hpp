@@ -9,7 +9,7 @@
 #pragma once
 
 #include "program/program.hpp"
-#include "transforms/rows.hpp"
+#include "transforms/reduction/rows.hpp"
 
 namespace tileroll {
 

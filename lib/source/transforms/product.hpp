@@ -1,100 +1,58 @@
-// A matrix product, taken apart so that a tiling can put it together in another order. Lowering gives
-//
-//     for batch, i, j
-//         for k
-//             loads;  sum += left * right
-//         epilogue
-//
-// An axis that only one factor uses is that factor's own, and every other is a batch axis. What remains are three
-// pieces of code, each of which can be copied to any position: the left factor at (row, k), the right at (column, k),
-// and the epilogue at (row, column). Views and elementwise work come along, since they are edges and expressions.
+// Transforms for matrix products.
 #pragma once
 
-#include "transforms/block.hpp"
-
-#include <array>
+#include <tileroll/unstable/transform.hpp>
 
 namespace tileroll {
 
-struct Factor {
-    Expr value;
-    /// All that `value` needs, in order.
-    std::vector<OperationId> loads{};
-    /// The rows of the left factor, the columns of the right.
-    DimensionId axis{};
-    /// Which way its memory runs.
-    bool alongDepth = true;
-    /// Of the elements that lie side by side that way; 0 if none do.
-    int contiguousBytes = 0;
-};
+/// Tiles a matrix product by rows and columns, with a loop named "k" over blocks of the depth:
+///
+///     ForLoop "top"
+///       sums = 0
+///       ForLoop "k"
+///         a block of each factor -> shared storage, along whichever way its memory runs
+///         sums += left block x right block
+///       the epilogue, on the sums
+///
+/// The factors' views and elementwise work are done once per block, on the way into shared storage. product.hpp takes
+/// the nest apart, and product_on_gpu.cpp and product_on_cpu.cpp build the tile. A product with no rows or no columns
+/// of its own, such as a matrix by a vector, is left to TileReductions.
+std::unique_ptr<Transform> makeTileProducts();
 
-/// Whether the path is a product with enough rows and columns to gain from tiles of both.
-bool isMatrixProduct(const KernelGraph& graph, const Path& path);
+/// Numbers a product's tiles down the columns of bands of rows, so that the tiles which run at one time form a square
+/// and share both factors in the cache. With bands of two:
+///
+///     0  2  4  6
+///     1  3  5  7
+///     8  9 10 11        the last band may be lower
+std::unique_ptr<Transform> makeSwizzleTileNumbers();
 
-class Product {
-public:
-    /// Makes the batch axes tile numbers. Of the two factors, the right is the one along which the result is stored.
-    Product(KernelGraph& graph, Path& path);
+/// Stream-K, for products with few tiles and a long depth. The steps of the "k" loops of all an item's tiles are laid
+/// end to end, and cut into equal runs, about one per workgroup. The runs take the place of the tile numbers:
+///
+///     tiles   |    0    |    1    |    2    |
+///     runs    |   0  |   1  |   2  |   3  | 4
+///
+/// A run that has only a part of a tile stores its sums in a temporary and takes a ticket. Whichever takes the tile's
+/// last ticket adds up the parts in their order and runs the epilogue, so no workgroup waits and timing changes no bit.
+std::unique_ptr<Transform> makeStreamK();
 
-    Expr extentOf(DimensionId axis) const { return graph_.coordinates[axis].extent; }
-    /// Adds a tile number for an axis, and gives the index at which the tile starts.
-    Expr cutIntoTiles(DimensionId axis, const Expr& size);
-    /// A position along an axis, whose guard fails past the end.
-    DimensionId position(DimensionId axis, const Expr& index);
+/// A GPU of chiplets deals its workgroups out to them in turn, and each has a cache of its own. Where tiles share data,
+/// as a product's do, this renumbers the persistent workgroups so that each chiplet takes consecutive tiles.
+std::unique_ptr<Transform> makeRenumberWorkgroups();
 
-    /// Copies a factor's loads to `block`. The cloner that it gives has their results.
-    Cloner load(Block& block, const Factor& factor, DimensionId own, DimensionId k);
-    Cloner clonerAt(const Factor& factor, DimensionId own, DimensionId k);
-    /// The factor's value from `cloner` as a `type`, and zero where the index `k` is past the depth.
-    Expr valueOf(const Factor& factor, Cloner& cloner, DataType type, const Expr& k) const;
-    /// Asks the cache for what `load` would read at these indices, which may be past the end.
-    void prefetch(Block& block, const Factor& factor, const Expr& own, const Expr& k);
-    void addEpilogue(Block& block, DimensionId row, DimensionId column, const Expr& sum);
+/// On a GPU, fetches the next blocks of a product's factors into registers while the current ones are multiplied:
+///
+///     for k                          fetch first
+///       fetch k                      for k
+///       barrier, share, barrier  ->    barrier, share, barrier
+///       multiply                       fetch k + 1
+///                                      multiply
+std::unique_ptr<Transform> makePrefetchFactors();
 
-    /// Adds the loop over blocks of `size` along the depth. `fill` gets the index at which a block starts.
-    void addDepthLoop(Block& block, std::int64_t size, const std::function<void(Block&, const Expr&)>& fill);
-
-    std::array<Factor, 2> factors;
-    DimensionId depth{};
-    DataType sumType = DataType::F32;
-    /// Of the result's elements that lie side by side along the columns; 0 if none do.
-    int storedBytes = 0;
-
-private:
-    void findDirection(Factor& factor, OperationId nest) const;
-
-    KernelGraph& graph_;
-    Path& path_;
-    Expr sum_;
-    std::vector<OperationId> epilogue_;
-};
-
-/// What later transforms find of a tiled product. The zeroing and the loop are in one body, and the epilogue follows.
-struct TiledProduct {
-    /// Of the tile's sums: registers on a GPU, a block of the stack on the CPU.
-    StorageId sums;
-    /// A nest around one Store, which zeroes all the sums that the tile uses.
-    OperationId zeroing;
-    OperationId depthLoop;
-};
-
-constexpr std::string_view depthLoopName = "k";
-constexpr std::string_view sumsName = "sums";
-
-std::optional<TiledProduct> tiledProductOf(const KernelGraph& graph, const Path& path);
-/// The positions in `graph.paths` of those that have one.
-std::vector<std::size_t> pathsWithTiledProducts(const KernelGraph& graph);
-
-/// Adds a loop whose body `fill` builds from its variable. A vectorised loop of one lane is unrolled instead.
-op::ForLoop& repeat(KernelGraph& graph, Block& block, std::string name, const Expr& extent, op::ForLoop::Kind kind,
-                    const std::function<void(Block&, const Expr&)>& fill);
-
-// Vectors that may have one lane, and then are scalars.
-Expr loadLanes(KernelGraph& graph, Block& block, StorageId storage, const Expr& offset, int lanes);
-Expr packLanes(std::vector<Expr> lanes);
-Expr laneOf(const Expr& vector, int lane);
-
-/// a * b + sum, with one rounding if they are floats.
-Expr multiplyAdd(const Expr& a, const Expr& b, const Expr& sum);
+/// A path works out dozens of offsets from the work-item's number. They are the same in every tile, so a GPU's
+/// compiler moves them before the tile loop, where those of all the paths take registers at once. This gives each path
+/// a copy of the number that the compiler cannot see through.
+std::unique_ptr<Transform> makeRereadWorkitem();
 
 } // namespace tileroll

@@ -1,11 +1,12 @@
 #include "transforms/directives/directive.hpp"
 
+#include "analysis/queries.hpp"
+#include "analysis/scopes.hpp"
 #include "graph/labels.hpp"
 #include "support/nearest_name.hpp"
-#include "transforms/name_loops.hpp"
-#include "transforms/product.hpp"
-#include "transforms/queries.hpp"
-#include "transforms/scopes.hpp"
+#include "transforms/product/product.hpp"
+#include "transforms/tiling.hpp"
+#include "transforms/tiling/name_loops.hpp"
 
 #include <tileroll/error.hpp>
 

@@ -1,9 +1,10 @@
 // The directives that start on a later iteration's loads early: prefetch and pipeline.
+#include "analysis/scopes.hpp"
 #include "support/nearest_name.hpp"
 #include "transforms/block.hpp"
 #include "transforms/directives/directive.hpp"
-#include "transforms/name_loops.hpp"
-#include "transforms/scopes.hpp"
+#include "transforms/tiling.hpp"
+#include "transforms/tiling/name_loops.hpp"
 
 #include <fmt/format.h>
 

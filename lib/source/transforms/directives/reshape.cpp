@@ -1,6 +1,7 @@
 // The directives that change a nest's shape: split, fuse, reorder and start.
 #include "transforms/directives/directive.hpp"
-#include "transforms/name_loops.hpp"
+#include "transforms/tiling.hpp"
+#include "transforms/tiling/name_loops.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>

@@ -1,0 +1,42 @@
+#include "transforms/product/matrix_instructions.hpp"
+
+namespace tileroll {
+namespace {
+
+using enum MatrixInstruction::LanePart;
+using Layout = MatrixInstruction::Layout;
+
+constexpr Layout mma{4, {Major, Major}, Minor, 2, {1, 2}, {32, 64}};
+constexpr Layout mfma{16, {Minor, Minor}, Major, 1, {4, 1}, {0, 16}};
+constexpr Layout lanewise{8, {Major, Minor}, None, 1, {1, 1}, {0, 16}};
+
+std::vector<MatrixInstruction> instructionsOf(const Machine& machine) {
+    constexpr int firstWithMma = 80;
+    const std::string& name = machine.architecture;
+    if (machine.vendor == Machine::Vendor::Nvidia && std::stoi(name.substr(name.find('_') + 1)) >= firstWithMma)
+        return {{"mma_16x8x16", DataType::F16, 4, mma}, {"mma_16x8x16", DataType::BF16, 4, mma}};
+    if (name != "gfx90a" && name != "gfx942" && name != "gfx950")
+        return {};
+    return {{"mfma_16x16x16", DataType::F16, 4, mfma},
+            {"mfma_16x16x16", DataType::BF16, 4, mfma},
+            {"mfma_16x16x4", DataType::F32, 1, mfma},
+            name == "gfx90a" ? MatrixInstruction{"mfma_16x16x16", DataType::I8, 4, mfma}
+                             : MatrixInstruction{"mfma_16x16x32", DataType::I8, 8, mfma}};
+}
+
+/// Every 8-bit float is a normal bf16.
+DataType widened(DataType type) {
+    return isFloat(type) && sizeOf(type) == 1 ? DataType::BF16 : type;
+}
+
+} // namespace
+
+MatrixInstruction matrixInstructionFor(const Machine& machine, DataType left, DataType right, DataType sum) {
+    const DataType type = widened(left) == widened(right) && computeType(left) == sum ? widened(left) : sum;
+    for (const MatrixInstruction& instruction : instructionsOf(machine))
+        if (instruction.factorType == type)
+            return instruction;
+    return {"", sum, 1, lanewise};
+}
+
+} // namespace tileroll

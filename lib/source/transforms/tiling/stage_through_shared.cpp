@@ -1,0 +1,255 @@
+#include "transforms/tiling.hpp"
+
+#include "analysis/queries.hpp"
+#include "transforms/memory.hpp"
+#include "transforms/memory/stream_stores.hpp"
+#include "transforms/tiling/staging_cut.hpp"
+#include "transforms/tiling/tile_sizes.hpp"
+
+#include <algorithm>
+#include <unordered_set>
+
+namespace tileroll {
+namespace {
+
+using Kind = op::ForLoop::Kind;
+constexpr int bankBytes = 4;
+constexpr int cacheLineOnGpu = 128;
+
+struct Site {
+    std::size_t path;
+    /// Along the loads' direction, around the loop along the stores'.
+    OperationId loaded;
+    OperationId stored;
+    StagingCut cut;
+};
+
+/// Removes the loads in `loop`'s body that nothing after them uses.
+void removeUnusedLoads(KernelGraph& graph, OperationId loop) {
+    IndexWalker walker(graph.coordinates);
+    std::unordered_set<Expr> used;
+    const auto use = [&](const Expr& e) { walk(e, [&](const Expr& node) { return used.insert(node).second; }); };
+    std::vector<OperationId> body = graph.control.body(loop);
+    std::ranges::reverse(body);
+    for (const OperationId id : body) {
+        if (const auto* load = graph.control.find<op::Load>(id); load && !used.contains(load->result)) {
+            graph.control.replace(id, {});
+            continue;
+        }
+        std::ranges::for_each(expressionsOf(graph.control[id]), use);
+        if (const auto address = graph.mapper.find(id, Mapper::Role::Address)) {
+            use(walker.index(*address));
+            use(walker.guard(*address));
+        }
+    }
+}
+
+class Stager {
+public:
+    Stager(KernelGraph& graph, const Site& site)
+        : graph_(graph), site_(site), path_(graph.paths[site.path]), cloner_(graph),
+          rows_(*graph.extentOf(site.loaded).asInteger()), rowLength_(*graph.extentOf(site.stored).asInteger()),
+          flat_(storesWholeRows(graph, site.loaded, graph.variableOf(site.loaded), rowLength_)) {}
+
+    void run() {
+        if (canStoreDirectly())
+            addDirectVersion();
+        declareTiles();
+        const OperationId loaded = cloner_(site_.loaded);
+        const OperationId stored = cloner_.copyOf(site_.stored);
+        before_.push_back(loaded);
+        if (graph_.machine.isGpu()) {
+            // The first barrier keeps this tile's writes behind the last tile's reads.
+            before_.insert(before_.end() - 1, graph_.control.add(op::Barrier{}));
+            before_.push_back(graph_.control.add(op::Barrier{}));
+        }
+        graph_.control.insertBefore(site_.loaded, before_);
+        fillTiles(loaded, stored);
+        drainTiles();
+    }
+
+private:
+    bool isEarly(OperationId store) const { return std::ranges::count(site_.cut.earlyStores, store) > 0; }
+
+    /// Whether the second nest would only copy a tile that is one piece of the output.
+    bool canStoreDirectly() const {
+        const std::vector<OperationId> stores = graph_.control.all<op::Store>(site_.stored);
+        return !graph_.machine.isGpu() && flat_ && stores.size() == 1 &&
+               graph_.control.get<op::Store>(stores.front()).value == site_.cut.values.front();
+    }
+
+    /// That copy pays for itself only as streaming stores. Where all fits the cache, the output is its own tile.
+    void addDirectVersion() {
+        Cloner direct(graph_);
+        const OperationId loaded = direct(site_.loaded);
+        const OperationId stored = direct.copyOf(site_.stored);
+        const Expr fitsCache = logicalNot(exceedsCache(graph_));
+        const OperationId otherwise = graph_.control.wrap(site_.loaded, op::Conditional{logicalNot(fitsCache)});
+        graph_.control.insertBefore(otherwise, {graph_.control.add(op::Conditional{fitsCache}, {loaded})});
+        reorder(graph_, {stored, loaded});
+        passThroughRegisters(stored, loaded, graph_.control.all<op::Store>(stored));
+    }
+
+    /// Rows an odd number of banks apart let a wave write a column without conflicts.
+    std::int64_t pitchFor(DataType type) const {
+        const bool padded = graph_.machine.isGpu() && !flat_;
+        return rowLength_ + (padded ? std::max(bankBytes / sizeOf(type), 1) : 0);
+    }
+
+    Expr tileOffset(DataType type, const Expr& row, const Expr& column) const { return row * pitchFor(type) + column; }
+
+    void declareTiles() {
+        for (const Expr& value : site_.cut.values) {
+            const DataType type = stagedType(value);
+            tiles_.push_back(graph_.addStorage(
+                {.kind = Storage::Kind::Shared, .name = "staging", .type = type, .size = rows_ * pitchFor(type)}));
+            before_.push_back(graph_.control.add(op::Declare{tiles_.back()}));
+        }
+    }
+
+    void fillTiles(OperationId loaded, OperationId stored) {
+        std::vector<DimensionId> axes;
+        for (const OperationId store : graph_.control.all<op::Store>(site_.stored)) {
+            axes = graph_.mapper.all(cloner_.copyOf(store), Mapper::Role::Within);
+            graph_.control.replace(isEarly(store) ? store : cloner_.copyOf(store), {});
+        }
+        std::vector<OperationId> body = graph_.control.body(stored);
+        std::vector<OperationId> stores;
+        for (std::size_t i = 0; i < tiles_.size(); ++i) {
+            const DataType type = graph_[tiles_[i]].type;
+            const Expr offset = tileOffset(type, graph_.variableOf(loaded), graph_.variableOf(stored));
+            stores.push_back(graph_.addStore(tiles_[i], offset, cast(type, cloner_(site_.cut.values[i]))));
+            if (!graph_.machine.isGpu())
+                graph_.mapper.tie(stores.back(), Mapper::Role::Within, axes);
+        }
+        body.insert(body.end(), stores.begin(), stores.end());
+        graph_.control.setBody(stored, body);
+        removeUnusedLoads(graph_, stored);
+        reorder(graph_, {stored, loaded});
+        if (graph_.machine.isGpu())
+            spreadOverLines(stored, loaded);
+        else
+            passThroughRegisters(stored, loaded, stores);
+    }
+
+    /// Has a wave take a cache line from each of several rows, which spreads its scalar accesses over the banks.
+    void spreadOverLines(OperationId across, OperationId along) {
+        const int lanes = lanesFor(graph_, path_, along);
+        int bytes = 1;
+        for (const AccessPattern& access : accessesIn(graph_, along))
+            bytes = std::max(bytes, access.isContiguousAlong(graph_.variableOf(along)) ? access.elementBytes : 1);
+        const OperationId vectors = splitOffLanes(graph_, path_, along, lanes);
+        const int perLine = cacheLineOnGpu / (lanes * bytes);
+        const std::int64_t count = *graph_.extentOf(vectors).asInteger();
+        if (lanes > 1 && count > perLine && count % perLine == 0)
+            reorder(graph_, {split(graph_, vectors, perLine, true, {"_line", "_in_line"}).outer, across});
+    }
+
+    /// Collects a square of vectors along the loads, and stores it as vectors along the tile's rows.
+    void passThroughRegisters(OperationId stored, OperationId loaded, const std::vector<OperationId>& stores) {
+        // Rows of 16 bytes fill the registers that shuffle them, whatever they are computed from.
+        const bool stagesBytes = site_.cut.bytesPerElement() == 1;
+        const int lanes = stagesBytes ? std::min(lanesFor(graph_, path_, loaded, 2), 16)
+                                      : std::min(lanesFor(graph_, path_, loaded), graph_.machine.registers / 2);
+        if (lanes == 1)
+            return;
+        const SplitLoops columns = split(graph_, stored, lanes);
+        const OperationId vectors = splitOffLanes(graph_, path_, loaded, lanes);
+        reorder(graph_, {vectors, columns.inner});
+        setKind(graph_, columns.inner, Kind::Unrolled);
+
+        const DimensionId row = graph_.coordinates.add(Dimension::Kind::ForLoop, "row", lanes);
+        const DimensionId column = graph_.coordinates.add(Dimension::Kind::Lane, "column", lanes);
+        Cloner transposed(graph_);
+        transposed.rename(graph_.dimensionOf(loaded), row);
+        transposed.rename(graph_.dimensionOf(columns.inner), column);
+
+        const Expr inSquare = graph_.variableOf(columns.inner) * lanes + graph_.variableOf(loaded);
+        std::vector<OperationId> block;
+        std::vector<OperationId> second;
+        for (const OperationId store : stores) {
+            const Expr value = graph_.control.get<op::Store>(store).value;
+            const StorageId square = graph_.addStorage({.kind = Storage::Kind::Register,
+                                                        .name = "square",
+                                                        .type = value.type().element,
+                                                        .size = std::int64_t{lanes} * lanes});
+            block.push_back(graph_.control.add(op::Declare{square}));
+            graph_.control.replace(store, {graph_.addStore(square, inSquare, value)});
+
+            const Expr element = graph_.local("transposed", value.type());
+            graph_.control.get<op::Store>(store).value = element;
+            second.push_back(graph_.addLoad(element, square, transposed(inSquare)));
+            second.push_back(transposed(store));
+        }
+        const OperationId whole =
+            graph_.addLoop(graph_.coordinates.add(Dimension::Kind::ForLoop, "square", 1), Kind::Unrolled);
+        block.push_back(columns.inner);
+        block.push_back(graph_.addLoop(row, Kind::Unrolled, {graph_.addLoop(column, Kind::Vectorised, second)}));
+        graph_.control.replace(columns.inner, {whole});
+        graph_.control.setBody(whole, block);
+    }
+
+    void drainTiles() {
+        Substitution staged;
+        std::vector<OperationId> loads;
+        for (std::size_t i = 0; i < tiles_.size(); ++i) {
+            const Expr& value = site_.cut.values[i];
+            const Expr element = graph_.local("staged", stagedType(value));
+            const Expr offset =
+                tileOffset(stagedType(value), graph_.variableOf(site_.loaded), graph_.variableOf(site_.stored));
+            loads.push_back(graph_.addLoad(element, tiles_[i], offset));
+            staged[value] = cast(value.type(), element);
+        }
+        for (const OperationId store : graph_.control.all<op::Store>(site_.stored)) {
+            Expr& value = graph_.control.get<op::Store>(store).value;
+            value = substitute(value, staged);
+        }
+        graph_.control.prepend(site_.stored, loads);
+        removeUnusedLoads(graph_, site_.stored);
+
+        if (!flat_ && graph_.machine.isGpu())
+            return spreadOverLines(site_.loaded, site_.stored);
+        const OperationId along = flat_ ? fuse(graph_, {site_.loaded, site_.stored}) : site_.stored;
+        splitOffLanes(graph_, path_, along, lanesFor(graph_, path_, along, 2));
+    }
+
+    KernelGraph& graph_;
+    const Site& site_;
+    Path& path_;
+    Cloner cloner_;
+    std::int64_t rows_;
+    std::int64_t rowLength_;
+    /// The tile is one piece of the output, and is stored as one run whatever its rows' length.
+    bool flat_;
+    std::vector<StorageId> tiles_;
+    std::vector<OperationId> before_;
+};
+
+class StageThroughShared : public SiteTransform<Site> {
+public:
+    StageThroughShared() : SiteTransform("stage_through_shared", Need::Optimising, "transposing tiles") {}
+
+private:
+    std::vector<Site> find(const KernelGraph& graph) const override {
+        std::vector<Site> found;
+        for (const std::size_t i : pathsWhere(graph, [](const Path& path) { return path.transposes; })) {
+            const std::vector<OperationId> nest = nestFrom(graph, graph.control.body(graph.paths[i].top).front());
+            if (nest.size() != 2)
+                continue;
+            StagingCut cut = findStagingCut(graph, nest[0], graph.variableOf(nest[0]), graph.variableOf(nest[1]));
+            if (!cut.values.empty())
+                found.push_back({i, nest[0], nest[1], std::move(cut)});
+        }
+        return found;
+    }
+
+    void change(KernelGraph& graph, const Site& site) const override { Stager(graph, site).run(); }
+};
+
+} // namespace
+
+std::unique_ptr<Transform> makeStageThroughShared() {
+    return std::make_unique<StageThroughShared>();
+}
+
+} // namespace tileroll

@@ -1,0 +1,179 @@
+#include "transforms/tiling.hpp"
+
+#include "analysis/queries.hpp"
+#include "transforms/tiling/short_axes.hpp"
+#include "transforms/tiling/staging_cut.hpp"
+#include "transforms/tiling/tile_sizes.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <bit>
+
+namespace tileroll {
+namespace {
+
+constexpr std::int64_t longestWholeRow = 256;
+constexpr int shortestOnGpu = 8;
+
+/// Loops that are contiguous in one access, outermost first.
+struct Direction {
+    AccessPattern access;
+    std::vector<OperationId> loops;
+    Expr length = 1;
+    /// A size may be tiny, and so counts for little.
+    std::int64_t surelyLong = 1;
+
+    /// Takes from `free` the loop that continues this direction.
+    bool grow(const KernelGraph& graph, std::vector<OperationId>& free) {
+        const auto next = std::ranges::find_if(
+            free, [&](OperationId loop) { return coefficientOf(access.offset, graph.variableOf(loop)) == length; });
+        if (next == free.end() || surelyLong >= longestWholeRow)
+            return false;
+        loops.insert(loops.begin(), *next);
+        length = length * graph.extentOf(*next);
+        surelyLong *= std::clamp<std::int64_t>(graph.extentOf(*next).asInteger().value_or(2), 1, longestWholeRow);
+        free.erase(next);
+        return true;
+    }
+};
+
+struct Transposition {
+    std::size_t path;
+    Direction stored;
+    Direction loaded;
+    std::vector<OperationId> others;
+    int stagedBytes;
+};
+
+struct TileShape {
+    std::int64_t loaded;
+    std::int64_t stored;
+};
+
+std::optional<Transposition> findTransposition(const KernelGraph& graph, std::size_t index) {
+    const Path& path = graph.paths[index];
+    if (path.tiled || !path.useStaging || !passNests(graph, path).empty())
+        return std::nullopt;
+    const std::vector<OperationId> loops = sectionLoops(graph, path);
+    if (findShortAxis(graph, path, loops))
+        return std::nullopt;
+    const std::vector<AccessPattern> accesses = accessesIn(graph, path.top);
+    const auto contiguousAxis = [&](const AccessPattern& access) {
+        const auto loop =
+            std::ranges::find_if(loops, [&](auto l) { return access.isContiguousAlong(graph.variableOf(l)); });
+        return loop == loops.end() ? Expr() : graph.variableOf(*loop);
+    };
+    const auto loadAcross = [&](const AccessPattern& store) {
+        const Expr along = contiguousAxis(store);
+        return heaviest(graph, accesses, [&](const AccessPattern& load) {
+            return along && !load.isStore && dependsOn(load.offset, along) && !load.isContiguousAlong(along) &&
+                   contiguousAxis(load);
+        });
+    };
+    const auto store = heaviest(graph, accesses, [&](const AccessPattern& a) { return a.isStore && loadAcross(a); });
+    if (!store)
+        return std::nullopt;
+
+    Transposition found{index, {*store, {}}, {*loadAcross(*store), {}}, loops, 0};
+    const StagingCut cut = findStagingCut(graph, path.top, contiguousAxis(found.loaded.access), contiguousAxis(*store));
+    found.stagedBytes = cut.bytesPerElement();
+    if (cut.values.empty() || !found.stored.grow(graph, found.others) || !found.loaded.grow(graph, found.others))
+        return std::nullopt;
+    // Where both want an axis, the shorter one gets it.
+    for (bool grew = true; grew;) {
+        const bool loadedFirst = found.loaded.surelyLong < found.stored.surelyLong;
+        grew = (loadedFirst ? found.loaded : found.stored).grow(graph, found.others) ||
+               (loadedFirst ? found.stored : found.loaded).grow(graph, found.others);
+    }
+    return found;
+}
+
+std::int64_t floorToPowerOfTwo(std::int64_t n) {
+    return std::int64_t(std::bit_floor(std::uint64_t(std::max<std::int64_t>(n, 1))));
+}
+
+std::int64_t fittedTo(const Expr& length, std::int64_t size) {
+    const std::int64_t known = std::clamp<std::int64_t>(length.asInteger().value_or(size), 1, size);
+    return std::int64_t(std::bit_ceil(std::uint64_t(known)));
+}
+
+TileShape chooseShape(const KernelGraph& graph, const Transposition& t, bool wholeRows) {
+    const std::vector<std::int64_t>& asked = graph.schedule.tile;
+    if (asked.size() >= 2)
+        return {asked[asked.size() - 2], asked.back()};
+
+    const bool gpu = graph.machine.isGpu();
+    const std::int64_t bytes = (gpu ? 16384 : 65536) >> graph.shrink;
+    const std::int64_t mostElements = gpu ? 32 * graph.workgroupSize : bytes;
+    const std::int64_t elements =
+        floorToPowerOfTwo(scheduledTile(graph, std::min(bytes / t.stagedBytes, mostElements)));
+    const std::int64_t rowBytes = gpu ? std::min(128 * t.stored.access.elementBytes, 256) : 256;
+
+    std::int64_t stored = fittedTo(t.stored.length, std::min(rowBytes / t.stored.access.elementBytes, elements));
+    // On the CPU, longer runs only push the tile out of the nearest cache.
+    const std::int64_t longestRun = 1024 / t.loaded.access.elementBytes;
+    const std::int64_t shortestRun = (gpu ? 64 : 128) / t.loaded.access.elementBytes;
+    if (wholeRows && *t.stored.length.asInteger() * shortestRun <= 2 * elements) {
+        stored = *t.stored.length.asInteger();
+        const std::int64_t run = gpu ? elements / stored : std::min(2 * elements / stored, longestRun);
+        return {fittedTo(t.loaded.length, std::max(floorToPowerOfTwo(run), shortestRun)), stored};
+    }
+    const std::int64_t loaded =
+        fittedTo(t.loaded.length, gpu ? elements / stored : std::min(elements / stored, longestRun));
+    return {loaded, fittedTo(t.stored.length, elements / loaded)};
+}
+
+class TileTranspositions : public SiteTransform<Transposition> {
+public:
+    TileTranspositions() : SiteTransform("tile_transpositions", Need::Optimising, "paths that transpose") {}
+
+private:
+    std::vector<Transposition> find(const KernelGraph& graph) const override {
+        std::vector<Transposition> found;
+        for (std::size_t path = 0; path < graph.paths.size(); ++path)
+            if (auto transposition = findTransposition(graph, path))
+                found.push_back(std::move(*transposition));
+        return found;
+    }
+
+    void change(KernelGraph& graph, const Transposition& t) const override {
+        Path& path = graph.paths[t.path];
+        std::vector<OperationId> order = t.others;
+        order.insert(order.end(), t.stored.loops.begin(), t.stored.loops.end());
+        order.insert(order.end(), t.loaded.loops.begin(), t.loaded.loops.end());
+        reorder(graph, order);
+        for (const OperationId loop : t.others)
+            makeTileNumber(graph, path, loop);
+        OperationId stored = fuse(graph, t.stored.loops);
+        OperationId loaded = fuse(graph, t.loaded.loops);
+
+        const std::int64_t length = t.stored.length.asInteger().value_or(0);
+        const bool wholeRows =
+            length > 0 && length <= longestWholeRow && storesWholeRows(graph, stored, graph.variableOf(loaded), length);
+        const TileShape shape = chooseShape(graph, t, wholeRows);
+        path.notes.push_back(fmt::format("tiles of {} along {} by {} along {}", shape.loaded,
+                                         graph.control.get<op::ForLoop>(loaded).name, shape.stored,
+                                         graph.control.get<op::ForLoop>(stored).name));
+        stored = splitIntoTiles(graph, path, stored, shape.stored);
+        loaded = splitIntoTiles(graph, path, loaded, shape.loaded);
+        reorder(graph, {loaded, stored});
+        // On the CPU the next tile lies along the stores, which is where PrefetchRows runs on to.
+        if (!graph.machine.isGpu())
+            std::swap(path.tileNumbers.back(), path.tileNumbers[path.tileNumbers.size() - 2]);
+
+        if (graph.machine.isGpu())
+            for (const Direction* direction : {&t.stored, &t.loaded})
+                if (!direction->length.asInteger())
+                    path.assume(lessEqual(shortestOnGpu, atLargestSizes(direction->length)));
+        path.tiled = path.transposes = true;
+    }
+};
+
+} // namespace
+
+std::unique_ptr<Transform> makeTileTranspositions() {
+    return std::make_unique<TileTranspositions>();
+}
+
+} // namespace tileroll

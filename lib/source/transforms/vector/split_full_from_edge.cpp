@@ -1,0 +1,142 @@
+#include "transforms/vector.hpp"
+
+#include "analysis/queries.hpp"
+#include "analysis/scopes.hpp"
+
+#include <algorithm>
+
+namespace tileroll {
+namespace {
+
+using Kind = op::ForLoop::Kind;
+
+struct Split {
+    OperationId block;
+    Expr isFull;
+    /// The guards that `isFull` settles.
+    std::unordered_set<Expr> settled;
+};
+
+bool isBlock(const KernelGraph& graph, OperationId id) {
+    return isLoopOfKind(graph, id, Kind::Unrolled) || isLoopOfKind(graph, id, Kind::Vectorised);
+}
+
+/// Those of tiles, and those of padding: conditions on indices that choose between a value and a constant.
+std::unordered_set<Expr> edgeGuardsOf(const KernelGraph& graph) {
+    std::unordered_set<Expr> guards(graph.edgeGuards.begin(), graph.edgeGuards.end());
+    std::unordered_set<Expr> seen;
+    for (const OperationId id : graph.control.all<op::Store>())
+        walk(graph.control.get<op::Store>(id).value, [&](const Expr& e) {
+            if (e.op() == Op::Select && e.operand(2).op() == Op::Constant)
+                for (const Expr& condition : conjunctsOf(e.operand(0)))
+                    if (condition.op() == Op::Less && condition.operand(0).type().isIndex &&
+                        condition.time() == Time::Kernel)
+                        guards.insert(condition);
+            return seen.insert(e).second;
+        });
+    return guards;
+}
+
+Split splitFor(const KernelGraph& graph, OperationId block, const std::unordered_set<Expr>& edgeGuards) {
+    const Definitions inside(graph, block);
+    Split split{block, boolean(true), {}};
+    for (const OperationId id : graph.control.descendants(block)) {
+        const op::Place* place = placeOf(graph.control[id]);
+        for (const Expr& guard : place ? conjunctsOf(place->guard) : std::vector<Expr>()) {
+            if (!edgeGuards.contains(guard) || split.settled.contains(guard))
+                continue;
+            const Expr worst = inside.greatest(guard.operand(0));
+            // One that is the same in every tile mostly folds away once the block is unrolled.
+            const auto isWorkitem = [&](const Expr& v) { return v == graph.coordinates.variable(graph.workitem); };
+            if (worst && !std::ranges::all_of(variablesOf(worst), isWorkitem) && !less(worst, 0).isFalse()) {
+                split.isFull = split.isFull & less(worst, 0);
+                split.settled.insert(guard);
+            }
+        }
+    }
+    return split;
+}
+
+bool usesRegisters(const KernelGraph& graph, OperationId block) {
+    return std::ranges::any_of(graph.control.descendants(block), [&](OperationId id) {
+        const op::Place* place = placeOf(graph.control[id]);
+        return place && graph[place->storage].kind == Storage::Kind::Register;
+    });
+}
+
+/// If the block is all of a serial loop, and full up to some iteration, that iteration.
+Expr endOfFullIterations(const KernelGraph& graph, const Split& split) {
+    const OperationId parent = *graph.control.parent(split.block);
+    const auto* loop = graph.control.find<op::ForLoop>(parent);
+    if (!loop || !loop->end || loop->end == Expr(1) || loop->step != Expr(1) || graph.control.body(parent).size() > 1)
+        return {};
+    Expr end = loop->end;
+    Expr everIsFull = boolean(true);
+    for (const Expr& condition : conjunctsOf(split.isFull)) {
+        if (!dependsOn(condition, loop->variable)) {
+            everIsFull = everIsFull & condition;
+            continue;
+        }
+        const Expr step = condition.op() == Op::Less ? coefficientOf(condition.operand(0), loop->variable) : Expr();
+        if (!step || step.asInteger().value_or(0) <= 0)
+            return {};
+        end = min(end, ceilDiv(step * loop->variable - condition.operand(0), step));
+    }
+    return max(select(everIsFull, end, 0), loop->begin);
+}
+
+class SplitFullFromEdge : public SiteTransform<Split> {
+public:
+    SplitFullFromEdge() : SiteTransform("split_full_from_edge", Need::Optimising, "blocks with edge guards") {}
+
+private:
+    std::vector<Split> find(const KernelGraph& graph) const override {
+        const std::unordered_set<Expr> edgeGuards = edgeGuardsOf(graph);
+        const auto startsBlock = [&](OperationId id) { return isBlock(graph, id); };
+        std::vector<OperationId> operations;
+        for (const Path& path : graph.paths)
+            if (!graph.machine.isGpu() || !path.useVectors || (!path.holdsRows && !path.transposes))
+                std::ranges::copy(graph.control.descendants(path.root), std::back_inserter(operations));
+        std::vector<Split> found;
+        for (const OperationId id : operations) {
+            // Work-items that must meet cannot take different versions.
+            if (!startsBlock(id) || std::ranges::any_of(graph.control.ancestors(id), startsBlock) ||
+                synchronises(graph, id))
+                continue;
+            if (Split split = splitFor(graph, id, edgeGuards); !split.settled.empty())
+                found.push_back(std::move(split));
+        }
+        return found;
+    }
+
+    void change(KernelGraph& graph, const Split& split) const override {
+        // A loop with no branch in it lets the compiler keep its constants in registers.
+        const Expr end = graph.machine.isGpu() ? Expr() : endOfFullIterations(graph, split);
+        const OperationId edge = end ? *graph.control.parent(split.block) : split.block;
+        Cloner cloner(graph);
+        const OperationId full = cloner(edge);
+        Substitution settled;
+        for (const Expr& guard : split.settled)
+            settled[cloner(guard)] = boolean(true);
+        Rewriter settle(std::move(settled));
+        graph.control.rewrite(cloner.copyOf(split.block), settle);
+
+        if (end) {
+            graph.control.get<op::ForLoop>(full).end = graph.control.get<op::ForLoop>(edge).begin = end;
+            graph.control.insertBefore(edge, {full});
+        } else {
+            graph.control.insertBefore(graph.control.wrap(edge, op::Conditional{logicalNot(split.isFull)}),
+                                       {graph.control.add(op::Conditional{split.isFull, true}, {full})});
+        }
+        if (isLoopOfKind(graph, split.block, Kind::Unrolled) && !usesRegisters(graph, split.block))
+            setKind(graph, split.block, Kind::Serial);
+    }
+};
+
+} // namespace
+
+std::unique_ptr<Transform> makeSplitFullFromEdge() {
+    return std::make_unique<SplitFullFromEdge>();
+}
+
+} // namespace tileroll
