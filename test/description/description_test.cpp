@@ -162,7 +162,7 @@ TEST_CASE("mistakes in declarations and layouts name their cause") {
                  {"nChw0c", "from 1 to"},
                  {"nChw16c4o", "no outer axis"},
                  {"nxyz", "'gnoicdhw'"},
-                 {"ABCD2a2b2c2d2a", "the limit is 8"},
+                 {"ABCD2a2b2c2d2a2b2c2d2a", "the limit is 12"},
                  {"nhwc\n  z: nhwc", "not an input or an output"}},
                 withLayout);
     checkErrors({{"inputs:\n  x: f32[n]\ncompute: x = x[1:].sum()\noutputs: [x]", "stored in place"},

@@ -38,7 +38,7 @@ std::map<std::string, std::vector<TensorView>> Binding::outputs() {
             return Error(fmt::format("{} would have shape [{}], {}", label(buffer, item), fmt::join(tensor.shape, ", "),
                                      reason));
         };
-        if (tensor.shape.size() > maxAxes)
+        if (tensor.shape.size() > maxAxes && tensor.shape.size() > signature_.mostAxes(buffer))
             throw refuse(fmt::format("but the most is {} axes", maxAxes));
         for (std::int64_t bytes = sizeOf(tensor.type); const std::int64_t size : tensor.shape)
             if (size < 0 || __builtin_mul_overflow(bytes, std::max<std::int64_t>(size, 1), &bytes))

@@ -1,6 +1,7 @@
 // Stars and strides. Axes are sorted and merged only for tensors that are not row-major, or where a plan asks.
 #include "binding/binding.hpp"
 
+#include "program/shape.hpp"
 #include "support/check.hpp"
 
 #include <fmt/format.h>
@@ -11,7 +12,7 @@
 namespace tileroll {
 namespace {
 
-using Strides = std::array<std::int64_t, maxAxes>;
+using Strides = std::array<std::int64_t, ir::maxStoredAxes>;
 static_assert(maxAxes == portable::mostAxes);
 
 Strides stridesOf(const TensorView& tensor) {

@@ -1,6 +1,7 @@
 // The checks of each tensor.
 #include "binding/binding.hpp"
 
+#include "program/shape.hpp"
 #include "support/check.hpp"
 
 #include <fmt/format.h>
@@ -103,8 +104,9 @@ void Binding::checkKind(std::size_t buffer, std::size_t item) {
 void Binding::readShape(std::size_t buffer, std::size_t item) {
     const std::vector<std::int64_t>& shape = (*tensors_[buffer].views)[item].shape;
     const std::vector<int>& starAt = signature_.starAt[buffer];
-    if (shape.size() > maxAxes)
-        throw Error(fmt::format("{} has {} axes, but the most is {}", label(buffer, item), shape.size(), maxAxes));
+    if (shape.size() > maxAxes && shape.size() > signature_.mostAxes(buffer))
+        throw Error(fmt::format("{} has {} axes, but the most is {}", label(buffer, item), shape.size(),
+                                signature_.mostAxes(buffer)));
     std::int64_t bytes = sizeOf(view(buffer, item).type);
     for (const std::int64_t size : shape) {
         if (size < 0)
@@ -202,7 +204,7 @@ void Binding::readMemory(std::size_t buffer, std::size_t item) {
 portable::Footprint Binding::footprintOf(std::size_t buffer, std::size_t item) const {
     const TensorView& tensor = view(buffer, item);
     const auto rank = static_cast<int>(tensor.shape.size());
-    std::int64_t rowMajor[maxAxes];
+    std::int64_t rowMajor[ir::maxStoredAxes];
     portable::rowMajorStrides(tensor.shape.data(), rank, rowMajor);
     return {tensors_[buffer].addresses[item].integer(), sizeOf(tensor.type), tensor.shape.data(),
             tensor.strides.empty() ? rowMajor : tensor.strides.data(), rank};

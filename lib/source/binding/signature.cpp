@@ -1,6 +1,7 @@
 #include "binding/signature.hpp"
 
 #include "program/scalar.hpp"
+#include "program/shape.hpp"
 #include "support/check.hpp"
 
 #include <fmt/format.h>
@@ -36,7 +37,7 @@ std::optional<std::size_t> Signature::findSymbol(std::string_view name) const {
 
 void Signature::collectSymbols() {
     for (const ir::ScalarInput& scalar : program.scalars)
-        symbols.push_back({scalar.variable, scalar.defaultValue, true});
+        symbols.push_back({scalar.variable, scalar.defaultValue, true, scalar.isSeed});
     const auto collect = [&](const Expr& e) {
         for (const Expr& variable : variablesOf(e))
             if (variable.asVariable()->origin == Origin::Size && !findSymbol(variable.asVariable()->name))
@@ -112,6 +113,11 @@ Signature::Shapes Signature::shapesOf(const std::vector<std::size_t>& buffers) c
             }
     shapes.sizes = Evaluator(sizes);
     return shapes;
+}
+
+std::size_t Signature::mostAxes(std::size_t buffer) const {
+    const std::vector<Axis>& shape = program.buffers[buffer].shape;
+    return ir::starOf(shape) ? maxAxes : std::max<std::size_t>(maxAxes, shape.size());
 }
 
 std::string Signature::declaration(std::size_t buffer) const {

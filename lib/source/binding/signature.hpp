@@ -20,6 +20,8 @@ struct Signature {
         Expr defaultValue{};
         /// Declared among the inputs, so that no shape stands in for it.
         bool isInput = false;
+        /// As ir::ScalarInput's.
+        bool isSeed = false;
 
         const std::string& name() const { return variable.asVariable()->name; }
     };
@@ -75,6 +77,8 @@ struct Signature {
     Evaluator items{};
 
     std::optional<std::size_t> findSymbol(std::string_view name) const;
+    /// How many axes a tensor for this buffer may have. Only a layout's blocks allow more than `maxAxes`.
+    std::size_t mostAxes(std::size_t buffer) const;
     /// "f32|bf16[*B, 3 * D]"
     std::string declaration(std::size_t buffer) const;
 

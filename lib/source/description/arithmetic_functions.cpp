@@ -61,6 +61,27 @@ Object gelu(const Call& call) {
     return objectOf(ir::elementwise(call.builder, isExact ? "gelu" : "gelu tanh", {call.operand("input")}));
 }
 
+Object round(const Call& call) {
+    const ir::Operand x = call.operand("input");
+    if (!call.has("decimals"))
+        return objectOf(ir::elementwise(call.builder, "round", {x}));
+    if (!isFloat(ir::resultType({x})))
+        throw Error("round with 'decimals' takes floats, not " + ir::describe(x));
+    const Expr decimals = cast(DataType::F64, asInteger(call["decimals"], call.role("decimals")));
+    const Expr scale = apply(Op::Pow, {real(DataType::F64, 10), apply(Op::Abs, {decimals})});
+    return objectOf(ir::elementwise(call.builder, "round decimals", {x, scale, decimals}));
+}
+
+/// A function of Python's `math` that on numbers is not PyTorch's of that name.
+Function ofMath(std::string_view name, std::string_view row) {
+    const std::string_view plain = name.substr(name.find('.') + 1);
+    return {name, "input, other|exponent", [=](const Call& call) {
+                const bool hasTensor = call["input"].as<ir::Tensor>() || call["other"].as<ir::Tensor>();
+                return objectOf(ir::elementwise(call.builder, hasTensor ? plain : row,
+                                                {call.operand("input"), call.operand("other")}));
+            }};
+}
+
 /// Python's min and max. PyTorch's mean three different things, so on tensors each is told its own name.
 Function ofScalars(std::string_view name, std::string_view pairwise) {
     return {name, "*values, dim|axis?, keepdim?", [=](const Call& call) {
@@ -89,6 +110,9 @@ Functions arithmeticFunctions() {
         withAlpha("sub"),
         ofScalars("max", "maximum"),
         ofScalars("min", "minimum"),
+        ofMath("math.pow", "math pow"),
+        ofMath("math.remainder", "math remainder"),
+        {"round", "input; decimals?", round},
         {"clamp", "input, min?, max?", clamp},
         {"div", "input, other; rounding_mode?", divide},
         {"gelu", "input, approximate?", gelu},

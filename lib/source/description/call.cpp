@@ -199,7 +199,8 @@ const Function& functionNamed(std::string_view name) {
         throw Error(fmt::format("{} is not in the language; {}", name, found->second));
     std::vector<std::string> names;
     for (const auto& [known, function] : allFunctions())
-        names.emplace_back(known);
+        if (known.find('.') == std::string_view::npos)
+            names.emplace_back(known);
     throw Error("unknown function " + inQuotes(name) + suggestion(name, names));
 }
 

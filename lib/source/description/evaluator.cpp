@@ -1,6 +1,7 @@
 #include "description/evaluator.hpp"
 
 #include "description/operators.hpp"
+#include "description/sharing.hpp"
 #include "support/nearest_name.hpp"
 
 #include <algorithm>
@@ -65,8 +66,10 @@ void Evaluator::run(const Syntax& statement) {
     const std::vector<Syntax>& parts = statement.children;
     if (statement.kind == Kind::Update) {
         const Objects operands{evaluate(parts[0]), evaluate(parts[1])};
-        assign(parts[0],
-               at(statement.offset, [&] { return update(builder_, statement.text, operands[0], operands[1]); }));
+        const Object value = at(statement.offset, [&] {
+            return computedFrom(builder_, operands, update(builder_, statement.text, operands[0], operands[1]));
+        });
+        assign(parts[0], value, true);
     } else if (statement.kind == Kind::Assignment) {
         const bool unpacks = parts[0].kind == Kind::Tuple;
         const Object value =
@@ -79,26 +82,32 @@ void Evaluator::run(const Syntax& statement) {
     }
 }
 
-void Evaluator::assign(const Syntax& target, const Object& value) {
-    if (target.kind == Kind::Name) {
-        if (const auto* tensor = value.as<ir::Tensor>())
-            builder_.name(*tensor, target.text);
-        names_.insert_or_assign(target.text, value);
-    } else if (target.kind == Kind::Subscript) {
-        const Object whole = evaluate(target.children[0]), index = evaluateIndex(target.children[1]);
-        assign(target.children[0], at(target.offset, [&] { return withItem(builder_, whole, index, value); }));
-    } else if (target.kind == Kind::Tuple) {
-        unpack(target, value);
-    } else {
-        source_.fail(target.offset, "only a name, names with commas, or name[index] can be assigned to");
+void Evaluator::assign(const Syntax& whole, Object value, bool isInPlace) {
+    const Syntax* target = &whole;
+    for (; target->kind == Kind::Subscript; target = &target->children[0], isInPlace = true) {
+        const Object old = evaluate(target->children[0]);
+        const Object index = asIndex(target->children[1], evaluate(target->children[1]));
+        value = at(target->offset,
+                   [&] { return computedFrom(builder_, {old, index, value}, withItem(builder_, old, index, value)); });
     }
+    if (target->kind == Kind::Tuple)
+        return unpack(*target, value);
+    if (target->kind != Kind::Name)
+        source_.fail(target->offset, "only a name, names with commas, or name[index] can be assigned to");
+    if (const auto* tensor = value.as<ir::Tensor>())
+        builder_.name(*tensor, target->text);
+    Object& named = names_[target->text];
+    if (isInPlace && named.as<ir::Tensor>())
+        value.alias = at(target->offset, [&] { return named.alias.afterWrite(builder_, target->text); });
+    named = std::move(value);
 }
 
 void Evaluator::unpack(const Syntax& targets, const Object& value) {
     const std::int64_t count = std::ssize(targets.children);
     const Objects elements = at(targets.offset, [&] {
         if (value.as<ir::Tensor>())
-            return elementsOf(callFunction(builder_, "unbind", {.positional = {value}, .unpacked = count}));
+            return elementsOf(
+                partsOf(value, callFunction(builder_, "unbind", {.positional = {value}, .unpacked = count})));
         const Objects all = elementsOf(value);
         for (const Object& element : all)
             if (element.as<Axis>())
@@ -129,55 +138,85 @@ Object Evaluator::lookUp(const Syntax& name) const {
     source_.fail(name.offset, "unknown name " + inQuotes(name.text) + advice);
 }
 
-bool Evaluator::isModule(const Syntax& node) const {
-    if (node.kind == Kind::Attribute)
-        return (node.text == "nn" || node.text == "functional") && isModule(node.children[0]);
-    if (node.kind != Kind::Name ||
-        (node.text != "torch" && node.text != "F" && node.text != "math" && node.text != "nn"))
+bool Evaluator::isModule(const Syntax& whole) const {
+    const Syntax* node = &whole;
+    while (node->kind == Kind::Attribute && (node->text == "nn" || node->text == "functional"))
+        node = &node->children[0];
+    if (node->kind != Kind::Name ||
+        (node->text != "torch" && node->text != "F" && node->text != "math" && node->text != "nn"))
         return false;
     // F may also be a size.
-    const auto found = names_.find(node.text);
+    const auto found = names_.find(node->text);
     return found == names_.end() || !found->second.as<ir::Tensor>();
 }
 
-Objects Evaluator::evaluateAll(std::span<const Syntax> nodes) {
-    Objects all;
-    for (const Syntax& node : nodes) {
-        if (node.kind != Kind::Starred) {
-            all.push_back(evaluate(node));
-            continue;
-        }
-        const Object spread = evaluate(node.children[0]);
-        if (!spread.as<Tuple>())
-            source_.fail(node.offset, "* spreads a tuple or a shape, not " + describe(spread));
-        std::ranges::copy(**spread.as<Tuple>(), std::back_inserter(all));
-    }
-    return all;
+bool Evaluator::isMethodCall(const Syntax& call) const {
+    const Syntax& callee = call.children.front();
+    return callee.kind == Kind::Attribute && !isModule(callee.children[0]);
 }
 
-Object Evaluator::evaluateCall(const Syntax& node, std::optional<std::int64_t> unpacked) {
-    const Syntax& callee = node.children.front();
+const Syntax* Evaluator::nextArgument(const Syntax& call, std::size_t evaluated) {
+    const Syntax& callee = call.children.front();
     if (callee.kind != Kind::Name && callee.kind != Kind::Attribute)
         source_.fail(callee.offset, "only a function's name can be called");
-    Written written{.unpacked = unpacked};
-    written.isMethod = callee.kind == Kind::Attribute && !isModule(callee.children[0]);
+    const std::size_t next = evaluated + (isMethodCall(call) ? 0 : 1);
+    if (next == 0)
+        return &callee.children[0];
+    if (next == 1)
+        at(call.offset, [&] { functionNamed(callee.text); });
+    if (next == call.children.size())
+        return nullptr;
+    const Syntax& argument = call.children[next];
+    if (argument.kind != Kind::Keyword && call.children[next - 1].kind == Kind::Keyword)
+        source_.fail(argument.offset, "an argument without a name cannot follow one with a name");
+    return argument.kind == Kind::Keyword || argument.kind == Kind::Starred ? &argument.children[0] : &argument;
+}
+
+const Syntax* Evaluator::nextOperand(const Syntax& node, const Objects& operands) {
+    const std::size_t next = operands.size();
+    if (node.kind == Kind::Call)
+        return nextArgument(node, next);
+    if (node.kind == Kind::Starred)
+        source_.fail(node.offset, "* can spread a tuple only into a call or another tuple");
+    if (next == node.children.size() || (node.kind == Kind::Attribute && isModule(node.children[0])))
+        return nullptr;
+    if (node.kind == Kind::Conditional && next > 0) {
+        const Expr holds = at(node.offset, [&] { return asCondition(operands[0], "the condition of 'if'"); });
+        if (holds.isTrue() || holds.isFalse())
+            return next == 1 ? &node.children[holds.isTrue() ? 1 : 2] : nullptr;
+    }
+    const Syntax& child = node.children[next];
+    return node.kind == Kind::Tuple && child.kind == Kind::Starred ? &child.children[0] : &child;
+}
+
+void Evaluator::append(const Syntax& element, const Object& value, Objects& all) const {
+    if (element.kind != Kind::Starred)
+        return all.push_back(value);
+    if (!value.as<Tuple>())
+        source_.fail(element.offset, "* spreads a tuple or a shape, not " + describe(value));
+    std::ranges::copy(**value.as<Tuple>(), std::back_inserter(all));
+}
+
+Object Evaluator::combineCall(const Syntax& node, const Objects& operands, std::optional<std::int64_t> unpacked) {
+    const Syntax& callee = node.children.front();
+    Written written{.unpacked = unpacked, .isMethod = isMethodCall(node)};
+    auto value = operands.begin();
     if (written.isMethod)
-        written.positional.push_back(evaluate(callee.children[0]));
-    at(node.offset, [&] { functionNamed(callee.text); });
+        written.positional.push_back(*value++);
     for (const Syntax& argument : std::span(node.children).subspan(1)) {
         if (argument.kind == Kind::Keyword)
-            written.keywords.emplace_back(argument.text, evaluate(argument.children[0]));
-        else if (!written.keywords.empty())
-            source_.fail(argument.offset, "an argument without a name cannot follow one with a name");
+            written.keywords.emplace_back(argument.text, *value++);
         else
-            std::ranges::move(evaluateAll({&argument, 1}), std::back_inserter(written.positional));
+            append(argument, *value++, written.positional);
     }
-    return at(node.offset, [&] { return callFunction(builder_, callee.text, written); });
+    const bool hasModule = callee.kind == Kind::Attribute && !written.isMethod;
+    const std::string qualified = hasModule ? callee.children[0].text + "." + callee.text : "";
+    const Object result = callFunction(builder_, isFunction(qualified) ? qualified : callee.text, written);
+    return resultOfCall(builder_, callee.text, operands, result);
 }
 
 /// A list in an index picks elements, as a tensor does.
-Object Evaluator::evaluateIndex(const Syntax& node) {
-    const Object index = evaluate(node);
+Object Evaluator::asIndex(const Syntax& node, const Object& index) {
     const auto asPicks = [&](const Object& part) {
         return part.as<Tuple>() ? at(node.offset, [&] { return callFunction(builder_, "tensor", {{part}}); }) : part;
     };
@@ -188,55 +227,61 @@ Object Evaluator::evaluateIndex(const Syntax& node) {
     return objectOf(std::move(parts));
 }
 
-Object Evaluator::evaluateConditional(const Syntax& node) {
-    const Object condition = evaluate(node.children[0]);
-    const Expr holds = at(node.offset, [&] { return asCondition(condition, "the condition of 'if'"); });
-    if (holds.isTrue() || holds.isFalse())
-        return evaluate(node.children[holds.isTrue() ? 1 : 2]);
-    const Object ifTrue = evaluate(node.children[1]), ifFalse = evaluate(node.children[2]);
-    return at(node.offset, [&] { return conditional(builder_, condition, ifTrue, ifFalse); });
-}
-
-Object Evaluator::evaluateNode(const Syntax& node, std::optional<std::int64_t> unpacked) {
+Object Evaluator::combine(const Syntax& node, const Objects& operands, std::optional<std::int64_t> unpacked) {
     switch (node.kind) {
     case Kind::Number: return {constantOf(node.number)};
+    case Kind::Unsigned: return {Unsigned{std::get<std::int64_t>(node.number)}};
     case Kind::String: return {node.text};
-    case Kind::None: return {};
     case Kind::Ellipsis: return {ir::Ellipsis{}};
     case Kind::Name: return lookUp(node);
-    case Kind::Call: return evaluateCall(node, unpacked);
-    case Kind::Slice: {
-        const Objects parts{evaluate(node.children[0]), evaluate(node.children[1]), evaluate(node.children[2])};
-        return at(node.offset, [&] { return sliceOf(parts); });
+    case Kind::Call: return combineCall(node, operands, unpacked);
+    case Kind::Slice: return sliceOf(operands);
+    case Kind::Tuple: {
+        Objects elements;
+        for (std::size_t i = 0; i < operands.size(); ++i)
+            append(node.children[i], operands[i], elements);
+        return objectOf(std::move(elements));
     }
-    case Kind::Tuple: return objectOf(evaluateAll(node.children));
-    case Kind::Conditional: return evaluateConditional(node);
-    case Kind::Attribute: {
-        if (isModule(node.children[0]))
+    case Kind::Conditional:
+        if (operands.size() == 2)
+            return operands[1];
+        return computedFrom(builder_, operands, conditional(builder_, operands[0], operands[1], operands[2]));
+    case Kind::Attribute:
+        if (operands.empty())
             return lookUp(node);
-        const Object object = evaluate(node.children[0]);
-        return at(node.offset, [&] { return attribute(builder_, object, node.text); });
-    }
+        return resultOfCall(builder_, node.text, operands, attribute(builder_, operands[0], node.text));
     case Kind::Subscript: {
-        const Object object = evaluate(node.children[0]), index = evaluateIndex(node.children[1]);
-        return at(node.offset, [&] { return subscript(builder_, object, index); });
+        const Object index = asIndex(node.children[1], operands[1]);
+        const Object result = at(node.offset, [&] { return subscript(builder_, operands[0], index); });
+        return resultOfSubscript(builder_, operands[0], index, result);
     }
-    case Kind::Operator: {
-        const Objects operands = evaluateAll(node.children);
-        return at(node.offset, [&] { return applyOperator(builder_, node.text, operands); });
-    }
-    default: source_.fail(node.offset, "* can spread a tuple only into a call or another tuple");
+    case Kind::Operator: return computedFrom(builder_, operands, applyOperator(builder_, node.text, operands));
+    default: return {};
     }
 }
 
-Object Evaluator::evaluate(const Syntax& node, std::optional<std::int64_t> unpacked) {
-    Object result = evaluateNode(node, unpacked);
-    const auto* tuple = result.as<Tuple>();
-    steps_ += 1 + (tuple ? (*tuple)->size() : 0);
-    if (steps_ > maxSteps)
-        source_.fail(node.offset,
-                     fmt::format("the program is too long: the limit is {} operands and operations", maxSteps));
-    return result;
+// With a stack of its own, since a chain of operators is a tree as deep as it is long.
+Object Evaluator::evaluate(const Syntax& root, std::optional<std::int64_t> unpacked) {
+    std::vector<std::pair<const Syntax*, Objects>> open{{&root, {}}};
+    while (true) {
+        const Syntax& node = *open.back().first;
+        const Objects& operands = open.back().second;
+        if (const Syntax* next = nextOperand(node, operands)) {
+            open.emplace_back(next, Objects{});
+            continue;
+        }
+        Object result =
+            at(node.offset, [&] { return combine(node, operands, &node == &root ? unpacked : std::nullopt); });
+        const auto* tuple = result.as<Tuple>();
+        steps_ += 1 + (tuple ? (*tuple)->size() : 0);
+        if (steps_ > maxSteps)
+            source_.fail(node.offset,
+                         fmt::format("the program is too long: the limit is {} operands and operations", maxSteps));
+        open.pop_back();
+        if (open.empty())
+            return result;
+        open.back().second.push_back(std::move(result));
+    }
 }
 
 } // namespace tileroll::language

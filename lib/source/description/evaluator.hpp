@@ -35,12 +35,15 @@ public:
 private:
     Object lookUp(const Syntax& name) const;
     bool isModule(const Syntax& node) const;
-    Objects evaluateAll(std::span<const Syntax> nodes);
-    Object evaluateCall(const Syntax& node, std::optional<std::int64_t> unpacked);
-    Object evaluateIndex(const Syntax& node);
-    Object evaluateConditional(const Syntax& node);
-    Object evaluateNode(const Syntax& node, std::optional<std::int64_t> unpacked);
-    void assign(const Syntax& target, const Object& value);
+    bool isMethodCall(const Syntax& call) const;
+    /// The part of `node` to evaluate after those that gave `operands`; null once there are enough.
+    const Syntax* nextOperand(const Syntax& node, const Objects& operands);
+    const Syntax* nextArgument(const Syntax& call, std::size_t evaluated);
+    Object combine(const Syntax& node, const Objects& operands, std::optional<std::int64_t> unpacked);
+    Object combineCall(const Syntax& node, const Objects& operands, std::optional<std::int64_t> unpacked);
+    void append(const Syntax& element, const Object& value, Objects& all) const;
+    Object asIndex(const Syntax& node, const Object& index);
+    void assign(const Syntax& target, Object value, bool isInPlace = false);
     void unpack(const Syntax& targets, const Object& value);
 
     ir::Builder& builder_;

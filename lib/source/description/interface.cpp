@@ -55,6 +55,8 @@ void findSymbols(const Source& source, const Syntax& size, bool isList, bool isW
 }
 
 Expr defaultOf(const Source& source, const Syntax& text, Type type) {
+    if (text.kind == Kind::Unsigned && type.isIndex)
+        return constantOf(text.number);
     ir::Builder scratch({});
     Names spellings{{"true", {boolean(true)}}, {"false", {boolean(false)}}};
     const Object value = Evaluator(scratch, spellings, source).evaluate(text);
@@ -108,6 +110,8 @@ Interface::Interface(ir::Builder& builder, Names& names, const Source& source, c
             source.fail(input.layout->offset, fmt::format("'{}' is a scalar, and has no layout", input.name.text));
         const ir::ScalarInput scalar = scalarOf(source, input, symbol ? &symbol.mapped() : nullptr);
         builder.addScalar(scalar);
+        if (const auto& text = input.declaration.defaultValue; text && text->kind == Kind::Unsigned)
+            builder.requireSeed(scalar.variable);
         names[input.name.text] = {scalar.variable, input.declaration.isList};
         if (symbol)
             evaluator.at(symbol.mapped().offset, [&] { builder.extent(scalar.variable); });
@@ -121,7 +125,7 @@ Interface::Interface(ir::Builder& builder, Names& names, const Source& source, c
         if (input.declaration.sizes)
             addTensor(builder, input, evaluator, source);
     for (const auto& [name, input] : tensors_)
-        names[name] = objectOf(input.logical);
+        (names[name] = objectOf(input.logical)).alias = Alias::ofNewMemory();
 }
 
 void Interface::addTensor(ir::Builder& builder, const InputText& text, Evaluator& evaluator, const Source& source) {
@@ -159,6 +163,7 @@ void Interface::addOutput(ir::Builder& builder, const std::string& name, const O
     if (stored_.size() > maxArguments)
         throw Error(fmt::format("more than {} outputs; use lists", maxArguments));
     ir::Tensor result = asTensor(value, fmt::format("the output '{}'", name));
+    value.alias.warnIfChanged(builder);
     const Input* target = input(name);
     if (!target) {
         if (declared_.contains(name))

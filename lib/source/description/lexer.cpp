@@ -7,7 +7,6 @@
 namespace tileroll::language {
 namespace {
 
-using Kind = Token::Kind;
 using namespace std::string_view_literals;
 
 constexpr std::size_t maxStringBytes = 256;
@@ -68,14 +67,14 @@ public:
             step(std::string_view(excerpt_.text).substr(at_));
         if (!brackets_.empty())
             source_.fail(brackets_.back().offset, fmt::format("this '{}' is never closed", brackets_.back().text));
-        tokens_.push_back({Kind::End, {}, excerpt_.offsets.back()});
+        tokens_.push_back({Token::Kind::End, {}, excerpt_.offsets.back()});
         return std::move(tokens_);
     }
 
 private:
     [[noreturn]] void fail(std::string_view message) const { source_.fail(excerpt_.offsets[at_], message); }
 
-    void emit(Kind kind, std::string_view text) {
+    void emit(Token::Kind kind, std::string_view text) {
         tokens_.push_back({kind, text, excerpt_.offsets[at_]});
         at_ += text.size();
     }
@@ -89,11 +88,11 @@ private:
         else if (c == '#')
             at_ += std::min(rest.find('\n'), rest.size());
         else if (c == '\n' || c == ';')
-            emit(Kind::EndOfStatement, rest.substr(0, 1));
+            emit(Token::Kind::EndOfStatement, rest.substr(0, 1));
         else if (isDigit(c) || (c == '.' && rest.size() > 1 && isDigit(rest[1])))
-            emit(Kind::Number, rest.substr(0, numberLength(rest)));
+            emit(Token::Kind::Number, rest.substr(0, numberLength(rest)));
         else if (const std::size_t length = nameLength(rest))
-            emit(Kind::Name, rest.substr(0, length));
+            emit(Token::Kind::Name, rest.substr(0, length));
         else if (c == '"' || c == '\'')
             string(rest);
         else
@@ -108,14 +107,14 @@ private:
             fail("this string is never closed");
         if (end > maxStringBytes)
             fail("this string is longer than any that a function takes");
-        emit(Kind::String, rest.substr(1, end - 1));
+        emit(Token::Kind::String, rest.substr(1, end - 1));
         at_ += 2;
     }
 
     void symbol(std::string_view rest) {
         for (const std::string_view known : symbols)
             if (rest.starts_with(known))
-                return emit(Kind::Symbol, known);
+                return emit(Token::Kind::Symbol, known);
         const char c = rest.front();
         if (isTypography(rest))
             fail("this character only looks like a space, a quote or an operator; type it again in ASCII");
@@ -128,9 +127,9 @@ private:
         } else if (c == '(' || c == '[') {
             if (std::ssize(brackets_) >= maxNesting)
                 fail(fmt::format("nested too deeply: the limit is {}", maxNesting));
-            brackets_.push_back({Kind::Symbol, rest.substr(0, 1), excerpt_.offsets[at_]});
+            brackets_.push_back({Token::Kind::Symbol, rest.substr(0, 1), excerpt_.offsets[at_]});
         }
-        emit(Kind::Symbol, rest.substr(0, 1));
+        emit(Token::Kind::Symbol, rest.substr(0, 1));
     }
 
     const Source& source_;

@@ -14,6 +14,9 @@ namespace {
     if (const auto* star = object.as<Axis>())
         throw Error(fmt::format("{} must be {}, but *{} stands for any number of axes; x.numel() counts their elements",
                                 role, expected, star->star));
+    if (object.as<Unsigned>())
+        throw Error("this integer needs more than 64 bits with its sign, so it serves only as a seed; write it as a "
+                    "float, or in hexadecimal");
     throw Error(fmt::format("{} must be {}, not {}{}", role, expected, describe(object), advice));
 }
 
@@ -96,6 +99,7 @@ std::string describe(const Object& object) {
                    [](const ir::ElementType& type) { return fmt::format("the type {}", nameOf(type.type)); },
                    [](const ir::Slice&) -> std::string { return "a slice"; },
                    [](const ir::Ellipsis&) -> std::string { return "'...'"; },
+                   [](const Unsigned&) -> std::string { return "an int of 2^63 or more"; },
                    [](const std::string& text) { return "the string " + inQuotes(text); }},
         object.value);
 }

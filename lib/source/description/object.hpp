@@ -1,6 +1,7 @@
 // What an expression of `compute` evaluates to.
 #pragma once
 
+#include "description/alias.hpp"
 #include "program/casts.hpp"
 #include "program/indexing.hpp"
 
@@ -12,15 +13,23 @@ struct Object;
 using Objects = std::vector<Object>;
 
 struct None {};
+/// An integer from 2^63 to 2^64 - 1, by its bits. It serves only as a seed.
+struct Unsigned {
+    std::int64_t bits;
+};
 /// Shared, so that nesting one in another costs nothing.
 using Tuple = std::shared_ptr<const Objects>;
 
 struct Object {
     /// An Expr is a scalar, and an Axis the `*S` in a shape.
-    std::variant<None, Expr, ir::Tensor, Tuple, Axis, ir::ElementType, ir::Slice, ir::Ellipsis, std::string> value{};
+    std::variant<None, Expr, ir::Tensor, Tuple, Axis, ir::ElementType, ir::Slice, ir::Ellipsis, std::string, Unsigned>
+        value{};
     /// It was worked out from a list, even if it is the same for every item, as `x.size(0)` may be. A size symbol was
     /// not, even if it can differ.
     bool isList = false;
+    /// A list straight from `unbind` or `split`, which in PyTorch is a tuple.
+    bool isPieces = false;
+    Alias alias{};
 
     template <class T>
     const T* as() const {

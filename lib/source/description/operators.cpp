@@ -8,7 +8,6 @@
 #include "support/nearest_name.hpp"
 
 #include <algorithm>
-#include <cfloat>
 #include <fmt/format.h>
 #include <numeric>
 
@@ -74,25 +73,6 @@ Object branch(ir::Builder& builder, const Object& condition, const Object& ifTru
     return objectOf(result);
 }
 
-struct FloatLimits {
-    double max;
-    double tiny;
-    double eps;
-};
-
-FloatLimits limitsOf(DataType type) {
-    switch (type) {
-    case DataType::F16: return {65504, 0x1p-14, 0x1p-10};
-    case DataType::BF16: return {0x1.fep127, 0x1p-126, 0x1p-7};
-    case DataType::F32: return {FLT_MAX, FLT_MIN, FLT_EPSILON};
-    case DataType::F8E4M3: return {448, 0x1p-6, 0x1p-3};
-    case DataType::F8E5M2: return {57344, 0x1p-14, 0x1p-2};
-    case DataType::F8E4M3FNUZ: return {240, 0x1p-7, 0x1p-3};
-    case DataType::F8E5M2FNUZ: return {57344, 0x1p-15, 0x1p-2};
-    default: return {DBL_MAX, DBL_MIN, DBL_EPSILON};
-    }
-}
-
 /// An attribute of torch.finfo or torch.iinfo.
 Expr limit(const ir::ElementType& element, std::string_view name) {
     const DataType type = element.type;
@@ -103,7 +83,7 @@ Expr limit(const ir::ElementType& element, std::string_view name) {
     if (std::ranges::count(known, name) == 0)
         throw Error(fmt::format("{} has no attribute {}{}", nameOf(type), inQuotes(name), suggestion(name, known)));
     if (isFloat(type)) {
-        const auto [most, tiny, eps] = limitsOf(type);
+        const auto [most, tiny, eps] = ir::limitsOf(type);
         return real(DataType::F64, name == "max" ? most : name == "min" ? -most : name == "tiny" ? tiny : eps);
     }
     const std::int64_t most = type == DataType::U8 ? 255 : INT64_MAX >> (64 - 8 * sizeOf(type));
@@ -229,6 +209,9 @@ Object subscript(ir::Builder& builder, const Object& object, const Object& index
     if (const auto* tuple = object.as<Tuple>())
         return subscriptTuple(**tuple, index);
     const ir::Tensor x = asTensor(object, "what is indexed");
+    if (object.isPieces && (index.as<Expr>() || index.as<ir::Slice>()))
+        builder.warn("these pieces are a list here, so this indexes each of them, where PyTorch picks among them; "
+                     "unpack them into names, or write [i, ...]");
     return perform(builder, {object, index},
                    [&](const Objects& all) { return objectOf(ir::getItem(builder, x, subscriptsOf(all[1]))); });
 }

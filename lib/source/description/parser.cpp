@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <charconv>
 #include <fmt/format.h>
 #include <map>
 
@@ -298,6 +299,8 @@ private:
 
     Syntax number() {
         const Token token = tokens_[at_++];
+        if (const auto bits = parseUnsigned(token.text))
+            return {.kind = Kind::Unsigned, .offset = token.offset, .number = *bits};
         const auto value = parseScalar(token.text);
         if (!value)
             source_.fail(token.offset, inQuotes(token.text) + " is not a number");
@@ -346,6 +349,15 @@ Syntax parseExpression(const Source& source, const Excerpt& excerpt) {
 
 Declaration parseDeclaration(const Source& source, const Excerpt& excerpt) {
     return Parser(source, excerpt).declaration();
+}
+
+std::optional<std::int64_t> parseUnsigned(std::string_view text) {
+    std::string digits(text);
+    std::erase(digits, '_');
+    std::uint64_t value = 0;
+    const auto [end, status] = std::from_chars(digits.data(), digits.data() + digits.size(), value);
+    const bool fits = end == digits.data() + digits.size() && status == std::errc() && value > INT64_MAX;
+    return fits ? std::optional(static_cast<std::int64_t>(value)) : std::nullopt;
 }
 
 const std::vector<std::string>& typeNames() {

@@ -12,6 +12,8 @@ namespace tileroll::language {
 struct Syntax {
     enum class Kind : std::uint8_t {
         Number,
+        /// From 2^63 to 2^64 - 1. `number` has its bits.
+        Unsigned,
         String,
         Name,
         None,
@@ -64,6 +66,9 @@ struct Declaration {
 };
 
 Declaration parseDeclaration(const Source& source, const Excerpt& excerpt);
+
+/// The bits of a decimal integer from 2^63 to 2^64 - 1, which a seed may be.
+std::optional<std::int64_t> parseUnsigned(std::string_view text);
 
 /// The names of types, for suggestions.
 const std::vector<std::string>& typeNames();

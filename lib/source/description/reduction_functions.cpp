@@ -73,6 +73,8 @@ ir::Tensor extreme(const Call& call, const ir::Tensor& x, const ir::Axes& axes) 
 
 template <ReduceKind kind>
 ir::Tensor truth(const Call& call, const ir::Tensor& x, const ir::Axes& axes) {
+    if (x.type == DataType::U8)
+        call.builder.warn("any and all of u8 give bool here, and u8 in PyTorch; cast the input with .bool()");
     return ir::extreme(call.builder, ir::castTo(call.builder, x, {DataType::Bool}), axes, kind);
 }
 
@@ -101,6 +103,8 @@ ir::Tensor norm(const Call& call, const ir::Tensor& x, const ir::Axes& axes) {
 template <auto normalise>
 Object normalising(const Call& call) {
     const ir::Tensor x = inputOf(call);
+    if (!call.has("dim") && (x.shape.size() > 1 || ir::starOf(x.shape)))
+        call.builder.warn("with no 'dim' this runs over all axes, where PyTorch picks one; give 'dim'");
     return objectOf(normalise(call.builder, x, axesOf(call, x.shape)));
 }
 

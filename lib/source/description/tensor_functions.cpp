@@ -22,7 +22,8 @@ Object to(const Call& call) {
         model ? ir::elementTypeOf(call.builder, *model) : asType(call["dtype"], call.role("dtype"));
     if (!isStochastic)
         return objectOf(ir::castTo(call.builder, call.input(), type));
-    const ir::Operand seed = call.has("seed") ? call.operand("seed") : Expr(0);
+    const auto* large = call["seed"].as<Unsigned>();
+    const ir::Operand seed = large ? Expr(large->bits) : call.has("seed") ? call.operand("seed") : Expr(0);
     return objectOf(ir::castStochastically(call.builder, call.input(), type, seed));
 }
 
@@ -54,13 +55,17 @@ Object tensor(const Call& call) {
     if (const auto* given = call["data"].as<ir::Tensor>())
         return objectOf(call.has("dtype") ? ir::castTo(call.builder, *given, *call.type("dtype")) : *given);
     ir::Shape shape;
-    for (const Tuple* row = call["data"].as<Tuple>(); row; row = (*row)->front().as<Tuple>()) {
+    for (const Tuple* row = call["data"].as<Tuple>(); row;
+         row = (*row)->empty() ? nullptr : (*row)->front().as<Tuple>()) {
         shape.push_back({std::ssize(**row)});
-        if ((*row)->empty() || *ir::elementCount(shape).asInteger() > std::int64_t{maxListed})
-            throw Error(fmt::format("tensor([...]) takes 1 to {} numbers; make more an input", maxListed));
+        ir::checkLimits(shape);
+        if (*ir::elementCount(shape).asInteger() > std::int64_t{maxListed})
+            throw Error(fmt::format("tensor([...]) takes at most {} numbers; make more an input", maxListed));
     }
     std::vector<Expr> scalars;
     collect(call["data"], 0, shape, scalars);
+    if (scalars.empty())
+        scalars = {real(DataType::F64, 0)};
     return objectOf(ir::fromScalars(call.builder, shape, scalars, call.type("dtype")));
 }
 
@@ -98,6 +103,8 @@ Object rank(const Call& call) {
 
 Object length(const Call& call) {
     const auto* tuple = call["input"].as<Tuple>();
+    if (call["input"].isPieces)
+        call.builder.warn("these pieces are a list here, so len gives each one's first size, not their number");
     if (!tuple)
         return objectOf(call.input().shape[call.axis("dim")].size);
     for (const Object& element : **tuple)

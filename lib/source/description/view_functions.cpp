@@ -18,6 +18,12 @@ std::int64_t pieceCount(std::int64_t count) {
     return count;
 }
 
+Object asPieces(const ir::Tensor& list) {
+    Object pieces = objectOf(list);
+    pieces.isPieces = true;
+    return pieces;
+}
+
 Object permute(const Call& call) {
     const ir::Tensor x = call.input();
     if (ir::starOf(x.shape))
@@ -119,10 +125,10 @@ Object split(const Call& call) {
         return objectOf(ir::split(call.builder, x, axis, sizes));
     }
     if (const auto* counts = given.as<ir::Tensor>())
-        return objectOf(ir::splitIntoItems(call.builder, x, axis, *counts));
+        return asPieces(ir::splitIntoItems(call.builder, x, axis, *counts));
     const Expr size = asInteger(given, call.role("sizes"));
     if ((given.isList || size.perItem()) && !call.unpacked && !x.perItem)
-        return objectOf(ir::splitIntoItems(call.builder, x, axis, size));
+        return asPieces(ir::splitIntoItems(call.builder, x, axis, size));
     auto count = countPieces(x.shape[axis].size, size);
     if (!count && !(count = call.unpacked))
         throw Error("the number of pieces is not known; unpack them into names, or give a size for each item");
@@ -135,7 +141,7 @@ Object unbind(const Call& call) {
     const auto fixed = x.shape[axis].size.asInteger();
     if (call.unpacked || (x.perItem && fixed))
         return objectOf(ir::unbind(call.builder, x, axis, pieceCount(call.unpacked ? *call.unpacked : *fixed)));
-    return objectOf(ir::unbindIntoItems(call.builder, x, axis));
+    return asPieces(ir::unbindIntoItems(call.builder, x, axis));
 }
 
 Object transposeMatrix(const Call& call) {

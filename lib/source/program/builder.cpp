@@ -64,9 +64,29 @@ void Builder::addScalar(ScalarInput scalar) {
     program_.scalars.push_back(std::move(scalar));
 }
 
+void Builder::useAsSeed(const Expr& seed) {
+    for (const Expr& input : variablesOf(seed))
+        seeds_.insert(input);
+}
+
+void Builder::requireSeed(const Expr& input) {
+    requiredSeeds_.insert(input);
+}
+
+void Builder::warn(const std::string& message) {
+    constexpr std::size_t most = 16;
+    std::string warning = (place ? place() + ": " : "") + message;
+    if (program_.warnings.size() < most && std::ranges::count(program_.warnings, warning) == 0)
+        program_.warnings.push_back(std::move(warning));
+}
+
 Tensor Builder::add(Operation operation, const std::vector<Tensor>& operands, DataType type, Shape shape,
                     bool perItem) {
-    checkLimits(shape);
+    // A tensor with a layout's blocks may have more axes, and so may what is made from it without adding any.
+    const bool hasBlocks =
+        !starOf(shape) && (std::holds_alternative<Input>(operation) ||
+                           (!operands.empty() && program_[operands.front().id].shape.size() == shape.size()));
+    checkLimits(shape, hasBlocks ? maxStoredAxes : maxAxes);
     Value value{.operation = std::move(operation), .type = type};
     for (const Axis& axis : shape)
         value.shape.push_back(axis.size);
@@ -254,6 +274,12 @@ Program Builder::finish() const {
         if (const Expr size = settled(scalar.variable); size != scalar.variable)
             sizes.emplace(scalar.variable, size);
     Program program = program_;
+    for (ScalarInput& scalar : program.scalars) {
+        scalar.isSeed |= scalar.variable.type().isIndex && seeds_.contains(scalar.variable);
+        if (!scalar.isSeed && requiredSeeds_.contains(scalar.variable))
+            throw Error(fmt::format("the default of '{}' is 2^63 or more, which only a seed can be",
+                                    scalar.variable.asVariable()->name));
+    }
     program.orderedStars.assign(orderedStars_.begin(), orderedStars_.end());
     if (!sizes.empty())
         replaceVariables(program, sizes);

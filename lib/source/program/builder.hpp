@@ -52,6 +52,10 @@ public:
 
     Tensor addInput(Buffer buffer);
     void addScalar(ScalarInput scalar);
+    /// Marks the scalar inputs in `seed`.
+    void useAsSeed(const Expr& seed);
+    /// For a default that only a seed can have.
+    void requireSeed(const Expr& input);
     /// Equal values are one.
     Tensor add(Operation operation, const std::vector<Tensor>& operands, DataType type, Shape shape,
                bool perItem = false);
@@ -63,6 +67,8 @@ public:
     void addInPlaceOutput(int buffer, const Tensor& value);
     void name(const Tensor& tensor, const std::string& name);
 
+    /// For what would mean something else in PyTorch. Only the first few are kept.
+    void warn(const std::string& message);
     /// Throws now if `holds` is false, and leaves it to the plan if that is unknown. Each {} stands for one of `shown`.
     void require(const Expr& holds, const Message& message, const std::vector<Expr>& shown = {});
     /// `context` says what goes wrong otherwise: "cannot join f32[M] and f32[N]".
@@ -106,6 +112,8 @@ private:
     std::unordered_set<Expr> fixed_;
     /// The `int` inputs used as extents, each with the requirement that it is not negative.
     std::map<std::string, Requirement> extents_;
+    std::set<Expr> seeds_;
+    std::set<Expr> requiredSeeds_;
     Substitution sameForAll_;
     Substitution sharedStars_;
     std::set<std::string> orderedStars_;

@@ -5,6 +5,8 @@
 #include <tileroll/error.hpp>
 
 #include <algorithm>
+#include <cfloat>
+#include <cmath>
 #include <fmt/format.h>
 
 namespace tileroll::ir {
@@ -27,6 +29,23 @@ Tensor roundedTo(Tensor x, const ElementType& type) {
     x.isRounded = true;
     x.typeFrom = type.from;
     return x;
+}
+
+Expr roundNumber(DataType type, const Expr& number, OutOfRange outOfRange) {
+    const Expr given = convert(type, number);
+    if (!isNarrowFloat(type))
+        return given;
+    // Casts to narrow floats are not folded, and a bound that is a constant makes a cheaper clamp.
+    const FloatLimits limits = limitsOf(type);
+    const auto known = given.asFloat();
+    const Expr rounded =
+        known && std::abs(*known) <= limits.max ? real(DataType::F32, nearestIn(type, *known)) : roundTo(type, given);
+    if (outOfRange == OutOfRange::Rounds)
+        return rounded;
+    const Expr size = apply(Op::Abs, {given});
+    const Expr fits = less(real(DataType::F32, limits.tiny * limits.eps / 2), size) &
+                      lessEqual(size, real(DataType::F32, limits.max));
+    return select(fits, rounded, given);
 }
 
 Expr rowMajorIndex(const Shape& shape) {
@@ -63,6 +82,27 @@ Expr randomBits(const Expr& seed, const Expr& item, const Expr& index) {
 
 } // namespace
 
+FloatLimits limitsOf(DataType type) {
+    switch (type) {
+    case DataType::F16: return {65504, 0x1p-14, 0x1p-10};
+    case DataType::BF16: return {0x1.fep127, 0x1p-126, 0x1p-7};
+    case DataType::F32: return {FLT_MAX, FLT_MIN, FLT_EPSILON};
+    case DataType::F8E4M3: return {448, 0x1p-6, 0x1p-3};
+    case DataType::F8E5M2: return {57344, 0x1p-14, 0x1p-2};
+    case DataType::F8E4M3FNUZ: return {240, 0x1p-7, 0x1p-3};
+    case DataType::F8E5M2FNUZ: return {57344, 0x1p-15, 0x1p-2};
+    default: return {DBL_MAX, DBL_MIN, DBL_EPSILON};
+    }
+}
+
+double nearestIn(DataType type, double value) {
+    if (value == 0 || !std::isfinite(value))
+        return value;
+    const FloatLimits limits = limitsOf(type);
+    const double gap = std::max(std::ldexp(1.0, std::ilogb(value)), limits.tiny) * limits.eps;
+    return std::copysign(value - std::remainder(value, gap), value);
+}
+
 ElementType elementTypeOf(const Builder& builder, const Tensor& x) {
     const auto from = x.input ? x.input : x.typeFrom;
     if (!from || builder.program().buffers[*from].types.size() == 1)
@@ -90,6 +130,8 @@ Tensor castStochastically(Builder& builder, const Tensor& x, const ElementType& 
     if (!isInteger(resultType({seed})) || (tensor && !tensor->shape.empty()))
         throw Error("the seed must be an int or an integer tensor without axes, not " + describe(seed));
     builder.keepOrderOf(x.shape);
+    if (!tensor)
+        builder.useAsSeed(std::get<Expr>(seed));
     const bool perItem = x.perItem || (tensor ? tensor->perItem : std::get<Expr>(seed).perItem());
     const auto formula = [&](const Elements& e) {
         const Expr bits = randomBits(e[1], perItem ? itemIndex() : Expr(0), rowMajorIndex(x.shape));
@@ -103,6 +145,14 @@ Tensor castStochastically(Builder& builder, const Tensor& x, const ElementType& 
 
 Tensor keepType(Builder& builder, const Tensor& x, DataType type) {
     return x.type == type ? x : map(builder, {x}, type, [&](const Elements& e) { return convert(type, e[0]); });
+}
+
+Operand asElementOf(const Builder& builder, const Tensor& x, const Operand& number, OutOfRange outOfRange) {
+    const auto* scalar = std::get_if<Expr>(&number);
+    if (!scalar || !(isNarrowFloat(x.type) || (x.typeFrom && isFloat(x.type))))
+        return number;
+    return byType(builder, {x.type, x.typeFrom},
+                  [&](DataType choice) { return roundNumber(choice, *scalar, outOfRange); });
 }
 
 Tensor reinterpret(Builder& builder, const Tensor& x, DataType type) {

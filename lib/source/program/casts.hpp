@@ -5,6 +5,16 @@
 
 namespace tileroll::ir {
 
+/// As torch.finfo.
+struct FloatLimits {
+    double max;
+    double tiny;
+    double eps;
+};
+FloatLimits limitsOf(DataType type);
+/// The nearest number with the precision of a narrow float, however large.
+double nearestIn(DataType type, double value);
+
 /// `x.dtype`.
 ElementType elementTypeOf(const Builder& builder, const Tensor& x);
 
@@ -14,6 +24,11 @@ Tensor castTo(Builder& builder, const Tensor& x, const ElementType& type);
 Tensor castStochastically(Builder& builder, const Tensor& x, const ElementType& type, const Operand& seed);
 /// What `+=` does to its result: a narrow float takes the type without being rounded.
 Tensor keepType(Builder& builder, const Tensor& x, DataType type);
+/// What becomes of a number that would round to 0 or pass the type's largest.
+enum class OutOfRange : std::uint8_t { Rounds, Stays };
+/// A Python number that is compared with `x` or takes the place of its elements, rounded to their narrow float type.
+/// Anything else comes back as it is.
+Operand asElementOf(const Builder& builder, const Tensor& x, const Operand& number, OutOfRange outOfRange);
 /// `x.view(type)`.
 Tensor reinterpret(Builder& builder, const Tensor& x, DataType type);
 

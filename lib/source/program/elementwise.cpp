@@ -1,9 +1,11 @@
 #include "program/elementwise.hpp"
 
+#include "program/casts.hpp"
 #include "program/scalar.hpp"
 #include "support/check.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <fmt/format.h>
 
 namespace tileroll::ir {
@@ -95,6 +97,42 @@ std::optional<int> sharedTypeFrom(const Builder& builder, const std::vector<Oper
     return std::ranges::all_of(builder.program().buffers[*shared].types, staysItself) ? shared : std::nullopt;
 }
 
+/// As PyTorch, rounds a number to the type of the tensor that it is compared with or may replace. Arithmetic takes the
+/// number in f32, as it takes every intermediate. Of the comparisons, 8-bit floats have only == and != there.
+std::vector<Operand> withNumberRounded(const Builder& builder, const Elementwise& function,
+                                       std::vector<Operand> operands) {
+    const bool compares = function.kind == Kind::Test && !function.name.starts_with("logical");
+    if (operands.size() != 2 || (!compares && function.kind != Kind::Closed))
+        return operands;
+    const bool isFirst = isScalar(operands[0]);
+    const Tensor& x = std::get<Tensor>(operands[isFirst]);
+    const bool isEightBits = arithmeticType(x.type) != x.type;
+    if (!isEightBits || function.name == "eq" || function.name == "ne")
+        operands[!isFirst] = asElementOf(builder, x, operands[!isFirst],
+                                         compares && !isEightBits ? OutOfRange::Rounds : OutOfRange::Stays);
+    return operands;
+}
+
+/// Python's integers have no limit, and their negative powers are floats.
+void warnOfPythonIntegers(Builder& builder, std::string_view name, const Expr& a, const Expr& b) {
+    if (!a.type().isIndex || !b.type().isIndex)
+        return;
+    const auto isNegated = [](const Expr& term) { return factorsOf(term).front().asInteger().value_or(0) < 0; };
+    if (name == "pow" && !b.asInteger() && isNegated(termsOf(b).front()))
+        builder.warn("an int to a negative power is an int here, mostly 0, unless the power is a constant; for "
+                     "Python's float, write 2.0 ** -k");
+    const auto x = constantValue(a), y = constantValue(b);
+    if (!x || !y)
+        return;
+    const double exact = name == "pow"                  ? std::pow(*x, *y)
+                         : name == "mul"                ? *x * *y
+                         : name == "bitwise_left_shift" ? *x * std::exp2(*y)
+                                                        : 0;
+    // 2 ** 63 - 1 and 2 ** 63 + 1 come out right, as a slice's end and as a seed.
+    if (std::abs(exact) > 0x1p63 && *x != 0)
+        builder.warn("this int wraps at 64 bits, which Python's does not; write it as a float");
+}
+
 void requireBool(const Operand& condition, std::string_view role) {
     if (resultType({condition}) != DataType::Bool)
         throw Error(fmt::format("{} must be bool, not {}; compare it, as in x != 0", role, describe(condition)));
@@ -106,8 +144,10 @@ Operand elementwise(Builder& builder, std::string_view name, const std::vector<O
     const auto found = std::ranges::find(elementwiseFunctions(), name, &Elementwise::name);
     check(found != elementwiseFunctions().end(), "an elementwise function is known");
     const Elementwise& function = *found;
-    if (std::ranges::all_of(operands, isScalar))
+    if (std::ranges::all_of(operands, isScalar)) {
+        warnOfPythonIntegers(builder, name, std::get<Expr>(operands.front()), std::get<Expr>(operands.back()));
         return onScalars(function, operands);
+    }
 
     DataType common = commonType(function, resultType(operands), operands);
     if (common == DataType::Bool && (name == "sub" || name == "neg"))
@@ -117,7 +157,8 @@ Operand elementwise(Builder& builder, std::string_view name, const std::vector<O
     if (name == "pow" && !isFloat(common) && isNegativeInteger(operands[1]))
         throw Error("an integer tensor has no negative powers; cast it to a float");
     const DataType type = function.kind == Kind::Test ? DataType::Bool : common;
-    Tensor result = map(builder, operands, type, [&](const Elements& x) { return evaluate(function, common, x); });
+    Tensor result = map(builder, withNumberRounded(builder, function, operands), type,
+                        [&](const Elements& x) { return evaluate(function, common, x); });
     result.typeFrom = sharedTypeFrom(builder, operands, type);
     return result;
 }
@@ -125,12 +166,15 @@ Operand elementwise(Builder& builder, std::string_view name, const std::vector<O
 Operand where(Builder& builder, const Operand& condition, const Operand& ifTrue, const Operand& ifFalse) {
     requireBool(condition, "the condition");
     const DataType type = resultType({ifTrue, ifFalse});
-    const std::vector<Operand> operands{condition, ifTrue, ifFalse};
+    std::vector<Operand> operands{condition, ifTrue, ifFalse};
     if (std::ranges::all_of(operands, isScalar)) {
         const Type scalar = isFloat(type) ? DataType::F64 : isInteger(type) ? Type::index() : DataType::Bool;
         return select(std::get<Expr>(condition), cast(scalar, std::get<Expr>(ifTrue)),
                       cast(scalar, std::get<Expr>(ifFalse)));
     }
+    for (const int side : {1, 2})
+        if (const auto* x = std::get_if<Tensor>(&operands[side]); x && x->type == type)
+            operands[3 - side] = asElementOf(builder, *x, operands[3 - side], OutOfRange::Stays);
     return map(builder, operands, type,
                [&](const Elements& x) { return select(x[0], convert(type, x[1]), convert(type, x[2])); });
 }
@@ -138,7 +182,7 @@ Operand where(Builder& builder, const Operand& condition, const Operand& ifTrue,
 Tensor maskedFill(Builder& builder, const Tensor& x, const Operand& mask, const Operand& value) {
     requireBool(mask, "the mask");
     const DataType type = arithmeticType(x.type);
-    return map(builder, {x, mask, value}, type,
+    return map(builder, {x, mask, x.type == type ? asElementOf(builder, x, value, OutOfRange::Stays) : value}, type,
                [&](const Elements& e) { return select(e[1], convert(type, e[2]), e[0]); });
 }
 

@@ -53,16 +53,36 @@ Expr repeatedProduct(const Expr& x, int count) {
 }
 
 Expr power(const Elements& x) {
-    // Seven roundings stay within 4 ulp.
-    constexpr double mostFactors = 8;
+    // By repeated products, x ** 6 is off by up to 3.5 ulp and x ** 7 by 4.4.
+    const double mostFactors = isReal(x[0]) ? 6 : 8;
     const double exponent = constantValue(x[1]).value_or(std::numeric_limits<double>::quiet_NaN());
+    if (x[0].type() == Type(DataType::F64) && x[0].asFloat() && x[1].asFloat())
+        return apply(Op::Pow, x);
     if (exponent >= 0 && exponent <= mostFactors && exponent == std::floor(exponent))
         return repeatedProduct(x[0], static_cast<int>(exponent));
     if (isReal(x[0]) && (exponent == -1 || exponent == -2))
         return reciprocal(repeatedProduct(x[0], static_cast<int>(-exponent)));
-    if (std::abs(exponent) == 0.5)
-        return exponent > 0 ? of(Op::Sqrt, x[0]) : reciprocal(of(Op::Sqrt, x[0]));
-    return apply(Op::Pow, x);
+    // PyTorch takes a tensor to the power of the number 0.5 or -0.5 as a root, which differs at -0 and -inf.
+    const bool isTensorToNumber = isReal(x[0]) && x[0].time() == Time::Kernel && x[1].time() != Time::Kernel;
+    if (!isTensorToNumber && std::abs(exponent) != 0.5)
+        return apply(Op::Pow, x);
+    const Expr root = of(Op::Sqrt, x[0]);
+    return select(equal(x[1], like(x[1], 0.5)), root,
+                  select(equal(x[1], like(x[1], -0.5)), reciprocal(root), apply(Op::Pow, x)));
+}
+
+/// IEEE 754's: what is left after the nearest multiple, or of two the even one. Every step is exact.
+Expr nearestRemainder(const Elements& x) {
+    const Expr divisor = of(Op::Abs, x[1]);
+    const Expr inTwo = mod(of(Op::Abs, x[0]), divisor + divisor), inOne = inTwo - divisor;
+    const Expr rest =
+        select(less(divisor, inTwo + inTwo), select(less(inOne + inOne, divisor), inOne, inOne - divisor), inTwo);
+    return rest * apply(Op::CopySign, {like(rest, 1), x[0]});
+}
+
+/// From the value, a power of ten, and the `decimals` whose sign says which way to scale.
+Expr roundToDecimals(const Elements& x) {
+    return select(less(x[2], like(x[2], 0)), of(Op::Round, x[0] / x[1]) * x[1], of(Op::Round, x[0] * x[1]) / x[1]);
 }
 
 Expr truncatedQuotient(const Elements& x) {
@@ -146,6 +166,8 @@ const std::vector<Elementwise>& elementwiseFunctions() {
         {"div trunc", two, Arithmetic, truncatedQuotient},
         {"remainder", two, Arithmetic, primitive<Op::Mod>, Op::Mod},
         {"pow", "input, exponent", Arithmetic, power, Op::Pow},
+        {"math pow", two, Floating, primitive<Op::Pow>},
+        {"math remainder", two, Floating, nearestRemainder},
         {"neg", one, Arithmetic, primitive<Op::Neg>},
         {"abs", one, Arithmetic, primitive<Op::Abs>},
         {"square", one, Arithmetic, [](const Elements& x) { return x[0] * x[0]; }},
@@ -179,6 +201,7 @@ const std::vector<Elementwise>& elementwiseFunctions() {
         {"floor", one, Rounding, primitive<Op::Floor>},
         {"ceil", one, Rounding, primitive<Op::Ceil>},
         {"round", one, Rounding, primitive<Op::Round>},
+        {"round decimals", "input, scale, decimals", Floating, roundToDecimals},
         {"trunc", one, Rounding, primitive<Op::Trunc>},
 
         {"sqrt", one, Floating, primitive<Op::Sqrt>},

@@ -55,6 +55,7 @@ void mergeScalars(Program& first, Program& second) {
             added.push_back(scalar);
             continue;
         }
+        shared->isSeed |= scalar.isSeed;
         Variable both = *shared->variable.asVariable();
         if (both.type != its.type || both.perItem != its.perItem || shared->defaultValue != scalar.defaultValue)
             throw Error(fmt::format("both programs have a scalar '{}', but declare it differently", its.name));
@@ -143,6 +144,8 @@ private:
             builder_.adopt({values[static_cast<int>(split.sizes)].id, split.length, split.size, split.offset});
         for (const Requirement& requirement : program.requirements)
             builder_.require(requirement.holds, [&] { return requirement.message; }, requirement.shown);
+        for (const std::string& warning : program.warnings)
+            builder_.warn(warning);
         for (const std::string& star : program.orderedStars)
             builder_.keepOrderOf(&program == &first_ ? Shape{{0, star}} : stars_.at(star));
         return values;

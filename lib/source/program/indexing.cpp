@@ -1,5 +1,6 @@
 #include "program/indexing.hpp"
 
+#include "program/casts.hpp"
 #include "program/views.hpp"
 
 #include <tileroll/error.hpp>
@@ -31,9 +32,10 @@ struct Selection {
     std::optional<std::pair<Tensor, int>> picks;
 };
 
-/// Far beyond any axis, and far from overflow.
+/// Beyond any axis, and far from overflow.
+constexpr std::int64_t far = std::int64_t{1} << 60;
+
 Expr tamed(const Expr& bound) {
-    constexpr std::int64_t far = std::int64_t{1} << 60;
     const auto constant = bound.asInteger();
     return constant ? Expr(std::clamp(*constant, -far, far)) : bound;
 }
@@ -41,21 +43,32 @@ Expr tamed(const Expr& bound) {
 /// Python's rules. A bound is clamped only on the side where that can leave a range that is not empty.
 Range rangeOfSlice(Builder& builder, const Slice& slice, const Expr& size) {
     const Expr step = slice.step ? tamed(slice.step) : 1;
+    const bool isBackward = less(step, 0).isTrue();
+    // Exported graphs write "to the end" as 2^63 - 1, and products of such sizes would overflow.
+    const Expr beyondEnd = isBackward ? -far : far;
+    Expr start = slice.start ? tamed(slice.start) : Expr(), stop = slice.stop ? tamed(slice.stop) : Expr();
+    if (start == beyondEnd || stop == -beyondEnd)
+        start = stop = 0;
+    start = start == -beyondEnd ? Expr() : start;
+    stop = stop == beyondEnd ? Expr() : stop;
+
     const auto bound = [&](const Expr& given, const Expr& ifNegative, const Expr& otherwise) {
         return select(less(given, 0), ifNegative, otherwise);
     };
-    const Expr start = slice.start ? tamed(slice.start) : Expr(), stop = slice.stop ? tamed(slice.stop) : Expr();
-    if (less(step, 0).isTrue()) {
-        const Expr first = start ? bound(start, size + start, min(start, size - 1)) : size - 1;
-        const Expr end = stop ? bound(stop, max(size + stop, -1), stop) : Expr();
+    // The plan works out both branches, so this one must not overflow for a bound that is not negative.
+    const auto fromEnd = [&](const Expr& given) { return size + min(given, 0); };
+    if (isBackward) {
+        const Expr first = start ? bound(start, fromEnd(start), min(start, size - 1)) : size - 1;
+        const Expr end = stop ? bound(stop, max(fromEnd(stop), -1), stop) : Expr();
         return {first, -step, end, max(ceilDiv(first - (end ? end : -1), -step), 0), true};
     }
     builder.require(less(0, step), [] { return "a slice's step cannot be {}; a backward one must be a constant"; },
                     {step});
     builder.extent(step);
-    const Expr first = start ? bound(start, max(size + start, 0), start) : 0;
-    const Expr end = stop ? bound(stop, size + stop, stop) : Expr();
-    const Expr last = stop ? bound(stop, size + stop, min(stop, size)) : size;
+    const Expr first = start ? bound(start, max(fromEnd(start), 0), start) : 0;
+    const Expr last = stop ? bound(stop, fromEnd(stop), min(stop, size)) : size;
+    // A bound of unknown sign is an input, which may be 2^63 - 1 too.
+    const Expr end = !stop || lessEqual(0, stop).isTrue() ? stop : last;
     return {first, step, lessEqual(size, last).isTrue() ? Expr() : end, max(ceilDiv(last - first, step), 0)};
 }
 
@@ -131,8 +144,44 @@ void requireIntegers(const Tensor& picks) {
         throw Error("an index must be an integer tensor, not " + describe(picks) + "; cast it with .long()");
 }
 
+/// What the description alone shows of a tensor's elements: its first, and the constants that it chooses among.
+std::vector<Expr> constantElementsOf(const Program& program, ValueId id, int depth = 8) {
+    const Value& value = program[id];
+    const auto* map = std::get_if<Map>(&value.operation);
+    const bool isView = std::holds_alternative<Permute>(value.operation) ||
+                        std::holds_alternative<Reshape>(value.operation) ||
+                        std::holds_alternative<Reindex>(value.operation);
+    if (depth == 0 || value.operands.size() > 1 || (!map && !isView))
+        return {};
+    const std::vector<Expr> given =
+        value.operands.empty() ? std::vector<Expr>{} : constantElementsOf(program, value.operands[0], depth - 1);
+    if (!map)
+        return given;
+    Substitution first;
+    for (int axis = 0; axis < std::ssize(value.shape); ++axis)
+        first.emplace(positionVariable(axis), 0);
+    if (!given.empty())
+        first.emplace(operandVariable(0, program[value.operands[0]].type), given.front());
+    std::vector<Expr> elements{substitute(map->body, first)};
+    if (!elements.front().asInteger())
+        return {};
+    walk(map->body, [&](const Expr& e) {
+        if (value.operands.empty() && e.op() == Op::Constant && e.type() == map->body.type())
+            elements.push_back(e);
+        return e.op() == Op::Select;
+    });
+    return elements;
+}
+
 /// `x` at `index`, with `axis` read from `picks`, which has the result's shape; 0 outside the axis.
 Tensor lookUp(Builder& builder, const Tensor& x, int axis, const Tensor& picks, std::vector<Expr> index) {
+    for (const Expr& pick : constantElementsOf(builder.program(), picks.id))
+        if (pick.asInteger().value_or(0) < 0) {
+            builder.warn(fmt::format("the index {} in a tensor or a list reads 0 here, and does not count from the "
+                                     "end; add the size of the axis",
+                                     *pick.asInteger()));
+            break;
+        }
     index[axis] = cast(Type::index(), operandVariable(1, picks.type));
     const Tensor read = builder.add(Reindex{std::move(index)}, {x, picks}, x.type, picks.shape);
     const DataType type = computeType(picks.type);
@@ -148,6 +197,8 @@ Tensor lookUp(Builder& builder, const Tensor& x, int axis, const Tensor& picks, 
 
 Tensor indexSelect(Builder& builder, const Tensor& x, int axis, const Tensor& picks) {
     requireIntegers(picks);
+    if (picks.type == DataType::U8)
+        builder.warn("a u8 index holds positions here, but is a mask in PyTorch; cast it with .long()");
     Shape shape = x.shape;
     shape.insert(shape.erase(shape.begin() + axis), picks.shape.begin(), picks.shape.end());
     std::vector<Expr> index, pickIndex;
@@ -197,7 +248,7 @@ Tensor setItem(Builder& builder, const Tensor& x, const std::vector<Subscript>& 
     }
     builder.fixWhenPlanning(inside);
 
-    Operand spread = value;
+    Operand spread = asElementOf(builder, x, value, OutOfRange::Stays);
     if (const auto* given = std::get_if<Tensor>(&value)) {
         Tensor part = *given;
         while (part.shape.size() > selection.shape.size() && isOne(part.shape.front()))

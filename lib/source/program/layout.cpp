@@ -15,7 +15,20 @@ namespace {
 
 constexpr std::string_view plainLetters = "abcdefgh";
 constexpr std::string_view namedLetters = "gnoicdhw";
+/// Of the tags for recurrent networks, each of which has a layer `l` or a time `t`.
+constexpr std::string_view recurrentLetters = "ldtnigoc";
 constexpr int largestBlock = 1 << 20;
+
+/// The tags that oneDNN defines otherwise than their letters say.
+const std::map<std::string_view, std::string_view> irregularTags{
+    {"x", "a"},
+    {"OhwI24o", "Ohwi24o"},
+    {"OhwI32o", "Ohwi32o"},
+    {"gOhwI24o", "gOhwi24o"},
+    {"gOhwI32o", "gOhwi32o"},
+    {"gIOhw2i8o16i2o", "gOIhw2i8o16i2o"},
+    {"gIOdhw2i8o16i2o", "gOIdhw2i8o16i2o"},
+};
 
 struct Block {
     int size;
@@ -56,9 +69,9 @@ Tag parseTag(std::string_view text) {
     if (outer.empty())
         throw Error("it must begin with a letter for each axis, as in nhwc or nChw16c");
     Tag tag{{}, parseBlocks(text.substr(outer.size()))};
-    if (outer.size() + tag.blocks.size() > maxAxes)
+    if (outer.size() + tag.blocks.size() > maxStoredAxes)
         throw Error(
-            fmt::format("it has {} axes and blocks; the limit is {}", outer.size() + tag.blocks.size(), maxAxes));
+            fmt::format("it has {} axes and blocks; the limit is {}", outer.size() + tag.blocks.size(), maxStoredAxes));
     for (const char letter : outer) {
         if (tag.outer.find(lower(letter)) != std::string::npos)
             throw Error(fmt::format("it names the axis '{}' twice", lower(letter)));
@@ -81,10 +94,11 @@ Tag parseTag(std::string_view text) {
 
 std::string inLogicalOrder(std::string letters) {
     const bool isPlain = letters.find_first_not_of(plainLetters.substr(0, letters.size())) == std::string::npos;
-    const std::string_view order = isPlain ? plainLetters : namedLetters;
+    const bool isRecurrent = letters.find_first_of("lt") != std::string::npos;
+    const std::string_view order = isPlain ? plainLetters : isRecurrent ? recurrentLetters : namedLetters;
     if (letters.find_first_not_of(order) != std::string::npos)
-        throw Error(fmt::format("its letters must be those of '{}', or come from '{}'",
-                                plainLetters.substr(0, letters.size()), namedLetters));
+        throw Error(fmt::format("its letters must be those of '{}', or come from '{}' or from '{}'",
+                                plainLetters.substr(0, letters.size()), namedLetters, recurrentLetters));
     std::ranges::sort(letters, {}, [&](char letter) { return order.find(letter); });
     return letters;
 }
@@ -92,7 +106,7 @@ std::string inLogicalOrder(std::string letters) {
 } // namespace
 
 Layout::Layout(std::string_view text, Shape logical) try : logical_(std::move(logical)) {
-    const Tag tag = parseTag(text);
+    const Tag tag = parseTag(irregularTags.contains(text) ? irregularTags.at(text) : text);
     const std::string letters = inLogicalOrder(tag.outer);
     if (starOf(logical_))
         throw Error("a layout names every axis, so the shape cannot have a *: " + describe(logical_));
@@ -122,7 +136,7 @@ Layout::Layout(std::string_view text, Shape logical) try : logical_(std::move(lo
             cutIndex_.push_back(mod(floorDiv(position, stride), cut_[inner].size));
         }
     }
-    checkLimits(cut_);
+    checkLimits(cut_, maxStoredAxes);
 } catch (const Error& error) {
     throw Error(fmt::format("bad layout '{:.40}': {}", text, error.what()));
 }
@@ -162,7 +176,15 @@ Tensor Layout::toPhysical(Builder& builder, const Tensor& logical) const {
                      [&](const Elements& e) { return select(inside, e[0], zero(e[0].type())); });
         padded.typeFrom = logical.typeFrom;
     }
-    return permute(builder, withShape(builder, padded, cut_), order_);
+    if (rankOf(cut_) <= maxAxes)
+        return permute(builder, withShape(builder, padded, cut_), order_);
+    // A reshape to so many axes is refused anywhere else.
+    Value reshaped{.operation = Reshape{}, .operands = {padded.id}, .type = padded.type, .perItem = padded.perItem};
+    for (const Axis& axis : cut_)
+        reshaped.shape.push_back(axis.size);
+    Tensor cut = builder.adopt(std::move(reshaped), {padded});
+    cut.typeFrom = padded.typeFrom;
+    return permute(builder, cut, order_);
 }
 
 } // namespace tileroll::ir

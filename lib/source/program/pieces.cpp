@@ -40,15 +40,22 @@ void requireSingle(const Tensor& x, std::string_view function) {
 
 } // namespace
 
-Tensor cat(Builder& builder, const std::vector<Tensor>& parts, std::int64_t dim) {
+Tensor cat(Builder& builder, std::vector<Tensor> parts, std::int64_t dim) {
+    DataType type = parts.front().type;
+    for (const Tensor& part : parts)
+        type = promote(type, part.type);
+    // A tensor of shape [0] fits any shape and any dim. Only its type counts.
+    const Tensor nothing = parts.front();
+    std::erase_if(parts, [](const Tensor& part) { return part.shape == Shape{{0}}; });
+    if (parts.empty())
+        return keepType(builder, nothing, type);
+
     const Tensor& first = parts.front();
     const int axis = axisAt(first.shape, dim);
-    DataType type = first.type;
     std::vector<Expr> starts;
     std::vector<Tensor> fitted;
     Expr length = 0;
     for (const Tensor& part : parts) {
-        type = promote(type, part.type);
         Shape shape = first.shape;
         if (part.shape.size() == shape.size())
             shape[axis] = {part.shape[axis].size};
@@ -60,7 +67,7 @@ Tensor cat(Builder& builder, const std::vector<Tensor>& parts, std::int64_t dim)
         checkLimits({{length}});
     }
     if (parts.size() == 1)
-        return first;
+        return keepType(builder, first, type);
 
     std::vector<Operand> placed;
     for (std::size_t i = 0; i < parts.size(); ++i)
@@ -105,7 +112,7 @@ Tensor pad(Builder& builder, const Tensor& x, const std::vector<std::pair<Expr, 
     const Tensor shifted = reindex(builder, x, shape, index);
     if (inside.isTrue())
         return shifted;
-    Tensor result = map(builder, {shifted, value}, x.type,
+    Tensor result = map(builder, {shifted, asElementOf(builder, x, value, OutOfRange::Stays)}, x.type,
                         [&](const Elements& e) { return select(inside, e[0], convert(x.type, e[1])); });
     result.typeFrom = x.typeFrom;
     return result;

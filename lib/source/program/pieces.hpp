@@ -5,7 +5,7 @@
 
 namespace tileroll::ir {
 
-Tensor cat(Builder& builder, const std::vector<Tensor>& parts, std::int64_t dim);
+Tensor cat(Builder& builder, std::vector<Tensor> parts, std::int64_t dim);
 Tensor stack(Builder& builder, const std::vector<Tensor>& parts, std::int64_t dim);
 /// Adds `margins[axis]` elements before and after each axis, or removes them where a number is negative.
 Tensor pad(Builder& builder, const Tensor& x, const std::vector<std::pair<Expr, Expr>>& margins, const Expr& value);

@@ -75,6 +75,8 @@ struct ScalarInput {
     Expr variable;
     /// A constant, or no expression.
     Expr defaultValue{};
+    /// It seeds a stochastic rounding, so it may also be given as an unsigned integer, whose 64 bits it takes.
+    bool isSeed = false;
 };
 
 struct Output {
@@ -115,6 +117,8 @@ struct Program {
     /// Each `*S` whose elements' order can be seen in a result, so that the plan must not sort its axes.
     std::vector<std::string> orderedStars{};
     Schedule schedule{};
+    /// Where the text would mean something else in PyTorch. Each begins with its place.
+    std::vector<std::string> warnings{};
 
     const Value& operator[](ValueId id) const { return values[static_cast<std::size_t>(id)]; }
 };

@@ -49,6 +49,28 @@ std::pair<Tensor, Tensor> shiftedWithTotal(Builder& builder, const Tensor& x, co
     return {shifted, sum(builder, applied(builder, "exp", {shifted}), axes)};
 }
 
+/// Each of the constant orders' formulas, chosen when `p` is known.
+Tensor normOfAnyOrder(Builder& builder, const Tensor& x, const Axes& axes, const Expr& p) {
+    const DataType type = computeType(x.type);
+    const auto is = [&](double order) { return equal(p, real(DataType::F64, order)); };
+    const double infinity = std::numeric_limits<double>::infinity();
+    const Tensor size = applied(builder, "abs", {x});
+    const Tensor terms = map(builder, {size, p}, x.type, [&](const Elements& e) {
+        const Expr counted = cast(type, apply(Op::NotEqual, {e[0], zero(type)}));
+        const Expr power = apply(Op::Pow, {e[0], cast(type, p)});
+        return select(is(2), e[0] * e[0],
+                      select(is(1) | is(infinity) | is(-infinity), e[0], select(is(0), counted, power)));
+    });
+    const Tensor signedSize =
+        map(builder, {size, p}, x.type, [&](const Elements& e) { return select(is(-infinity), -e[0], e[0]); });
+    const Tensor total = sum(builder, terms, axes), furthest = reduce(builder, signedSize, axes, ReduceKind::Max);
+    return map(builder, {total, furthest}, x.type, [&](const Elements& e) {
+        const Expr root = apply(Op::Pow, {e[0], cast(type, apply(Op::Div, {real(DataType::F64, 1), p}))});
+        const Expr finite = select(is(2), apply(Op::Sqrt, {e[0]}), select(is(1) | is(0), e[0], root));
+        return select(is(infinity), max(e[1], zero(type)), select(is(-infinity), -e[1], finite));
+    });
+}
+
 DataType productType(const Tensor& a, const Tensor& b) {
     const DataType type = promote(arithmeticType(a.type), arithmeticType(b.type));
     if (type == DataType::Bool)
@@ -67,15 +89,31 @@ Tensor mean(Builder& builder, const Tensor& x, const Axes& axes) {
     return applied(builder, "div", {sum(builder, floats(builder, x, "mean"), axes), countOf(x, axes)});
 }
 
-Tensor variance(Builder& builder, const Tensor& x, const Axes& axes, const Expr& correction) {
-    const Tensor centred = applied(builder, "sub", {floats(builder, x, "var"), mean(builder, x, axes)});
+Tensor variance(Builder& builder, const Tensor& given, const Axes& axes, const Expr& correction) {
+    // The mean's rounding error is in proportion to the values, and would swamp a small spread. So they are taken from
+    // the first of them, which is exact for those near it. Halves keep the difference of opposite signs finite.
+    const Tensor x = floats(builder, given, "var");
+    Shape shape = x.shape;
+    std::vector<Expr> index = positionsOf(shape);
+    for (const int axis : axes) {
+        shape[axis] = {1};
+        index[axis] = 0;
+    }
+    const Tensor shifted = map(builder, {x, reindex(builder, x, shape, index)}, x.type, [](const Elements& e) {
+        const Expr half = real(e[0].type().element, 0.5);
+        return e[0] * half - e[1] * half;
+    });
+    const Tensor centred = applied(builder, "sub", {shifted, mean(builder, shifted, axes)});
     const Expr freedom = max(countOf(x, axes) - cast(DataType::F64, correction), real(DataType::F64, 0));
-    return applied(builder, "div", {sum(builder, applied(builder, "square", {centred}), axes), freedom});
+    return applied(builder, "div",
+                   {sum(builder, applied(builder, "square", {centred}), axes), freedom * real(DataType::F64, 0.25)});
 }
 
 Tensor norm(Builder& builder, const Tensor& given, const Axes& axes, const Expr& p) {
     const Tensor x = floats(builder, given, "norm");
-    const double order = constantValue(p).value_or(std::numeric_limits<double>::quiet_NaN());
+    if (!constantValue(p))
+        return normOfAnyOrder(builder, x, axes, cast(DataType::F64, p));
+    const double order = *constantValue(p);
     if (order == 2)
         return applied(builder, "sqrt", {sum(builder, applied(builder, "square", {x}), axes)});
     if (order == 0)

@@ -43,10 +43,10 @@ Shape plainShape(const std::vector<Expr>& sizes) {
     return shape;
 }
 
-void checkLimits(const Shape& shape) {
+void checkLimits(const Shape& shape, int mostAxes) {
     const auto stars = std::ranges::count_if(shape, isStar);
-    if (rankOf(shape) - stars > maxAxes)
-        throw Error(fmt::format("a tensor of {} axes; the limit is {}", rankOf(shape) - stars, maxAxes));
+    if (rankOf(shape) - stars > mostAxes)
+        throw Error(fmt::format("a tensor of {} axes; the limit is {}", rankOf(shape) - stars, mostAxes));
     if (stars > 1)
         throw Error(fmt::format("the shape {} has more than one *; flatten one of them", describe(shape)));
     checkSizes(shape);

@@ -8,6 +8,9 @@ namespace tileroll::ir {
 
 using Shape = std::vector<Axis>;
 
+/// The most axes of a tensor in a layout, whose blocks are axes too.
+constexpr int maxStoredAxes = 12;
+
 inline bool isStar(const Axis& axis) {
     return !axis.star.empty();
 }
@@ -25,7 +28,7 @@ Shape plainShape(const std::vector<Expr>& sizes);
 /// Refuses sizes whose product would overflow or be an enormous polynomial.
 void checkSizes(const Shape& shape);
 /// The same, and too many axes.
-void checkLimits(const Shape& shape);
+void checkLimits(const Shape& shape, int mostAxes = maxAxes);
 Expr elementCount(const Shape& shape);
 /// The index of an element at its own place.
 std::vector<Expr> positionsOf(const Shape& shape);
