@@ -1,8 +1,10 @@
 #include "lowering/sections/emit.hpp"
 
+#include "expression/numbers.hpp"
+#include "lowering/sections/moves.hpp"
+
 #include <algorithm>
 #include <cctype>
-#include <limits>
 #include <set>
 
 namespace tileroll::sections {
@@ -76,15 +78,6 @@ Expr convert(DataType type, const Expr& value) {
     return value.type() == Type(type) ? value : cast(type, cast(computeType(value.type().element), value));
 }
 
-Expr narrowKeepingInfinity(const Expr& value) {
-    const DataType type = DataType::F8E5M2;
-    if (value.op() == Op::Cast && value.operand(0).type() == Type(type))
-        return value.operand(0);
-    const Expr infinity = real(DataType::F32, std::numeric_limits<double>::infinity());
-    const Expr bits = select(equal(value, infinity), integer(DataType::U8, 0x7C), integer(DataType::U8, 0xFC));
-    return select(equal(apply(Op::Abs, {value}), infinity), bitcast(type, bits), cast(type, value));
-}
-
 class Emitter {
 public:
     Emitter(const Temporaries& buffers, const Draft& draft) : buffers_(buffers) {
@@ -108,6 +101,8 @@ public:
         Rewriter rewrite([&](const Expr& e, Rewriter& inner) -> Expr {
             if (const auto found = known_.find(e); found != known_.end())
                 return found->second;
+            if (e.op() == Op::Cast && isNarrowFloat(e.type().element) && e.operand(0).op() == Op::Select)
+                return narrowed(e.type().element, inner(e.operand(0)));
             return termOf(e) == Term::Load ? read(e, conditions.at(e), inner, pass) : Expr();
         });
         for (const Expr& fold : draft.folds) {
@@ -178,10 +173,10 @@ private:
         for (const Expr& position : assignment.index)
             index.push_back(rewrite(position));
         for (const DataType type : buffer.types) {
-            const bool isMove = assignment.keepsInfinity && type == DataType::F8E5M2;
             pass.writes.push_back(
                 {{assignment.buffer, storedType(type), index, hasType(buffer, assignment.buffer, type)},
-                 isMove ? narrowKeepingInfinity(value) : convert(storedType(type), convert(type, value))});
+                 isNarrowFloat(type) ? narrowed(type, value, assignment.keepsInfinity)
+                                     : convert(storedType(type), convert(type, value))});
         }
     }
 

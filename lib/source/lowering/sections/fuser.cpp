@@ -81,8 +81,10 @@ std::vector<Draft> Fuser::draftTemporary(int buffer) {
     const Index index = store.newAxes(shape);
     store.axes = axesIn(index);
     if (held != nullptr)
-        store.assignments = {
-            {buffer, indexOf(temporaries_.hold(held->value, type, index)), inliner_.compute(held->value, index)}};
+        store.assignments = {{.buffer = buffer,
+                              .index = indexOf(temporaries_.hold(held->value, type, index)),
+                              .value = inliner_.compute(held->value, index),
+                              .keepsInfinity = inliner_.isMove(held->value)}};
     else
         store.assignments = {{buffer, index, load(std::get<Temporaries::Copy>(contents).buffer, type, index)}};
     return complete(std::move(store));
@@ -135,7 +137,7 @@ std::vector<Draft> Fuser::complete(Store first) {
         else if (uses.size() == 1)
             fused = is<ir::Product>(program_[id]) ? fuseProduct(store, uses[0]) : fuseReduction(store, uses[0]);
         if (fused.empty()) {
-            replaceUses(store, id, [&](const Index& at) { return temporaries_.hold(id, uses[0].type().element, at); });
+            replaceUses(store, id, [&](const Index& at) { return inliner_.held(id, at); });
             fused.push_back(std::move(store));
         }
         for (Store& next : fused)

@@ -1,6 +1,7 @@
 #include "lowering/sections/inliner.hpp"
 
 #include "lowering/sections/costly_values.hpp"
+#include "lowering/sections/moves.hpp"
 #include "lowering/sections/views.hpp"
 
 #include <algorithm>
@@ -40,7 +41,7 @@ ReduceKind kindOf(const ir::Value& value) {
 } // namespace
 
 Inliner::Inliner(const ir::Program& program, Temporaries& temporaries)
-    : program_(program), temporaries_(temporaries), costly_(findCostlyValues(program)) {
+    : program_(program), temporaries_(temporaries), costly_(findCostlyValues(program)), moves_(findMoves(program)) {
     for (const ir::Value& value : program.values) {
         const bool sums = (is<ir::Reduce>(value) || is<ir::Product>(value)) && !isUnrolled(program, value);
         const auto follows = [&](ir::ValueId operand) -> bool { return followsSum_[positionOf(operand)]; };
@@ -49,13 +50,17 @@ Inliner::Inliner(const ir::Program& program, Temporaries& temporaries)
 }
 
 Expr Inliner::element(ir::ValueId id, const Index& index) {
-    const DataType type = computeType(program_[id].type);
-    const Expr key = pending(id, type, index);
+    const Expr key = pending(id, computeType(program_[id].type), index);
     if (const auto found = elements_.find(key); found != elements_.end())
         return found->second;
-    const Expr result = costly_[positionOf(id)] ? temporaries_.hold(id, type, index) : compute(id, index);
+    const Expr result = costly_[positionOf(id)] ? held(id, index) : compute(id, index);
     elements_.emplace(key, result);
     return result;
+}
+
+Expr Inliner::held(ir::ValueId id, const Index& index) {
+    const DataType type = program_[id].type;
+    return cast(computeType(type), temporaries_.hold(id, isMove(id) ? type : computeType(type), index));
 }
 
 Expr Inliner::compute(ir::ValueId id, const Index& index) {
@@ -96,7 +101,7 @@ Expr Inliner::factor(ir::ValueId id, Index index) {
     // A sum cannot be fused here. Holding all that follows it too keeps that work out of every tile of the product.
     for (; isView(program_[id]); id = program_[id].operands[0])
         index = sourceIndex(program_, program_[id], index);
-    return temporaries_.hold(id, type, index);
+    return isMove(id) ? cast(type, held(id, index)) : temporaries_.hold(id, type, index);
 }
 
 Expr Inliner::foldOver(ir::ValueId id, const Index& index, const Index& reduced, const std::vector<Expr>& axes) {

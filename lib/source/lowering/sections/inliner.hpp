@@ -16,6 +16,10 @@ public:
     Expr element(ir::ValueId value, const Index& index);
     /// The same, but computed even if the value is held: what fills its temporary.
     Expr compute(ir::ValueId value, const Index& index);
+    /// The same, read from a temporary.
+    Expr held(ir::ValueId value, const Index& index);
+    /// See moves.hpp.
+    bool isMove(ir::ValueId value) const { return moves_[static_cast<std::size_t>(value)]; }
     /// A Reduce or a Product as a fold over `axes`, of which `reduced` is the index into the reduced extents.
     Expr foldOver(ir::ValueId value, const Index& index, const Index& reduced, const std::vector<Expr>& axes);
 
@@ -27,6 +31,7 @@ private:
     const ir::Program& program_;
     Temporaries& temporaries_;
     std::vector<bool> costly_;
+    std::vector<bool> moves_;
     /// For each value, whether a reduction or a product goes into it.
     std::vector<bool> followsSum_;
     /// By the element as a pending term.
