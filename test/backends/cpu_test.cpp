@@ -169,6 +169,22 @@ TEST_CASE_METHOD(Sandbox, "a bad compiler is the machine's fault, and bad source
     CHECK_THROWS_AS(compileForHost("int a;"), EnvironmentError);
 }
 
+TEST_CASE_METHOD(Sandbox, "the parts of a source compile side by side, into one library") {
+    // Each of the two waits for the other to start.
+    const std::string starts = (folder / "starts").string();
+    writeProgram(folder / "c++", "echo >> '" + starts + "'; for i in $(seq 600); do [ $(wc -l < '" + starts +
+                                     "') -ge 2 ] && exec '" + hostCompilerPath() +
+                                     "' \"$@\"; sleep 0.05; done; exit 1");
+    const ScopedVariable compiler("TILEROLL_CXX", folder / "c++");
+    std::vector<std::string> parts{"int a = 1;", "int b = 2;"};
+    const CompileControl control{[&](int) { return parts; }};
+    const HostLibrary library(compileForHost("int a = 1, b = 2;", {}, control));
+    CHECK(*static_cast<int*>(library.symbol("a")) + *static_cast<int*>(library.symbol("b")) == 3);
+    CHECK(compileForHost("int a = 1, b = 2;").cached);
+    parts[0] = "int a = undeclared;";
+    CHECK_THROWS_AS(compileForHost("int a = undeclared, b = 2;", {}, control), InternalError);
+}
+
 TEST_CASE("host memory is aligned and counted") {
     const auto backend = backendFor({});
     CHECK(reinterpret_cast<std::uintptr_t>(backend->allocate(3).get()) % 256 == 0);

@@ -6,6 +6,7 @@
 
 #include <catch2/catch.hpp>
 
+#include <cstring>
 #include <dlfcn.h>
 #include <thread>
 #include <utility>
@@ -126,7 +127,7 @@ TEST_CASE_METHOD(Gpus, "GPU memory is filled on the stream, and freed only when 
     takeCalls();
     backend->upload(bytes, "abcd", 4, stream);
     CHECK(state.uploadStream == stream);
-    CHECK(takeCalls() == (kind == Kind::Amd ? Calls{"upload@1", "waitForStream@1"} : Calls{"upload@1"}));
+    CHECK(takeCalls() == Calls{"upload@1", "waitForStream@1"});
 
     std::string result(8, '?');
     backend->copy(bytes + 4, bytes, 4);
@@ -145,6 +146,39 @@ TEST_CASE_METHOD(Gpus, "GPU memory is filled on the stream, and freed only when 
     takeCalls();
     memory.reset();
     CHECK(takeCalls() == Calls{"waitForDevice@1", "free@1"});
+}
+
+TEST_CASE_METHOD(Gpus, "what is sent is not waited for, and is kept until its copy is done") {
+    auto backend = backendFor(secondGpu(GENERATE(Kind::Amd, Kind::Nvidia)));
+    std::byte memory[3];
+    const std::vector bytes(3, std::byte{7});
+    backend->send(memory, bytes, stream);
+    CHECK(takeCalls() == Calls{"createEvent@1", "upload@1", "recordEvent@1"});
+    CHECK(state.uploadStream == stream);
+    const void* const first = state.uploadSource;
+    backend->send(memory, std::vector(3, std::byte{8}), stream);
+    CHECK(std::memcmp(first, bytes.data(), 3) == 0);
+
+    for (int more = 0; more < 1000; ++more)
+        backend->send(memory, bytes, stream);
+    CHECK(state.live < 500);
+    backend.reset();
+    CHECK(std::ranges::count(state.calls, "waitForEvent@1") == 1002);
+    CHECK(state.live == 0);
+}
+
+TEST_CASE_METHOD(Gpus, "a Radeon's multiprocessor has the shared memory of two compute units") {
+    // HIP divides 64 KiB by what a workgroup takes.
+    state.mostResident = 2;
+    const auto resident = [](const Target& target, int registers) {
+        const Binary binary{"image", {{"k", {.registers = registers, .sharedBytes = 30'000}}}};
+        return backendFor(target)->load(binary)->entry("k")->residentWorkgroups(256);
+    };
+    CHECK(resident(secondGpu(Kind::Amd), 64) == 4 * 10);
+    CHECK(resident(secondGpu(Kind::Amd), 150) == 3 * 10);
+    CHECK(resident(secondGpu(Kind::Amd), 256) == 2 * 10);
+    CHECK(resident({Kind::Amd}, 64) == 2 * 10);
+    CHECK(resident({Kind::Nvidia}, 64) == 2 * 10);
 }
 
 TEST_CASE_METHOD(Gpus, "nothing is released if the device cannot be waited for, as during a capture") {
@@ -189,12 +223,14 @@ TEST_CASE_METHOD(Gpus, "any call may fail, and nothing leaks") {
         entry->residentWorkgroups(64);
         const auto memory = backend->allocate(4);
         backend->upload(memory.get(), "abc", 4);
+        backend->send(memory.get(), std::vector<std::byte>(4), nullptr);
         backend->zero(memory.get(), 4);
         backend->time([&] { entry->launch(dispatch); });
         backend->synchronize();
     };
     CHECK_THAT(environmentErrorOf(everything), Contains("StandInError (719)"));
-    CHECK(state.live == 0);
+    // But for a copy that may still be running.
+    CHECK(state.live == (failing == "waitForEvent" ? 1 : 0));
     CHECK(current == 0);
     if (kind == Kind::Amd)
         CHECK(state.lastError == 0);

@@ -4,6 +4,7 @@
 #include "runtime/gpu/functions.hpp"
 #include "runtime/nvidia/cuda_driver.hpp"
 
+#include <algorithm>
 #include <cstdlib>
 #include <cstring>
 #include <mutex>
@@ -59,16 +60,18 @@ extern "C" {
 
 StandIn* standInState() { return &state; }
 int* standInCurrent() { return &current; }
+const char* standInCall(std::size_t number) { return number < state.calls.size() ? state.calls[number].c_str() : nullptr; }
 
 int initialize_(unsigned) { return state.devices == 0 ? tileroll::driverNoDevice : 0; }
 int deviceCount_(int* count) { return give(count, state.devices); }
 int loadModule_(void** module, const void*) { return makeHandle(module, "loadModule"); }
 int unloadModule_(void* module) { return note("unloadModule", module, -1); }
 int findFunction_(void** function, void* module, const char* name) {
-    return std::strcmp(name, "k") != 0 ? notFound : give(function, module, note("findFunction", module));
+    const bool exists = std::strcmp(name, "k") == 0 || std::string_view(name).ends_with("_kernel");
+    return !exists ? notFound : give(function, module, note("findFunction", module));
 }
 int occupancy_(int* count, void* function, int size, std::size_t) {
-    return give(count, 2048 / size, note("occupancy", function));
+    return give(count, std::min(2048 / size, state.mostResident), note("occupancy", function));
 }
 int launch_(void* function, unsigned workgroups, unsigned y, unsigned z, unsigned size, unsigned sizeY,
                    unsigned sizeZ, unsigned shared, void* stream, void** arguments, void** extra) {
@@ -87,6 +90,7 @@ int free_(void* memory) { std::free(memory); return note("free", nullptr, -1); }
 int memoryInfo_(std::size_t* free, std::size_t* total) { *free = 3; return give(total, 5, note("memoryInfo")); }
 int upload_(void* to, const void* from, std::size_t bytes, void* stream) {
     state.uploadStream = stream;
+    state.uploadSource = from;
     return transfer("upload", to, from, bytes);
 }
 int download_(void* to, const void* from, std::size_t n, void*) { return transfer("download", to, from, n); }

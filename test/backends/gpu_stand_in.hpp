@@ -14,6 +14,8 @@ struct StandIn {
     int devices = 2;
     int capabilityMajor = 9;
     int hipVersion = 70'253'211;
+    /// Workgroups on a multiprocessor.
+    int mostResident = 64;
     bool capturing = false;
     /// HIP's, which a later `hipGetLastError` of the application would report.
     int lastError = 0;
@@ -26,8 +28,11 @@ struct StandIn {
         long long firstArgument;
     } launched{};
     void* uploadStream = nullptr;
+    const void* uploadSource = nullptr;
 };
 
 extern "C" StandIn* standInState();
 /// The calling thread's current device; -1 is no CUDA context.
 extern "C" int* standInCurrent();
+/// One of `calls`, for Python's tests; null past the last.
+extern "C" const char* standInCall(std::size_t number);

@@ -33,7 +33,7 @@ public:
     Recorder() : HostBackend({Target::Kind::Nvidia, "sm_90"}) {}
 
     /// The source is the number of bytes that it spills.
-    Binary compile(const std::string& source) const override {
+    Binary compile(const std::string& source, const CompileControl&) const override {
         return {source, {{"entry", {.registers = 64, .spilledBytes = std::stoi(source)}}}};
     }
     std::shared_ptr<Module> load(const Binary&) const override { return self(); }

@@ -12,12 +12,27 @@ namespace tileroll {
 
 class Transform;
 
+/// A binary that a kernel is waiting for.
+struct CompileProgress {
+    /// Why it is needed: "its first use", "'x' is bf16".
+    std::string reason;
+    double seconds = 0;
+    /// The last report: the binary is loaded.
+    bool done = false;
+    /// With `done`: no compiler had to run.
+    bool cached = false;
+};
+
 struct CompileOptions {
     Target target{};
     /// Replaces the description's schedule.
     std::optional<Schedule> schedule{};
     /// Not yet stable: your own transforms, each run after the built-in one that it names.
     std::vector<std::pair<std::string, std::shared_ptr<Transform>>> transforms{};
+    /// Leaves all compiling to the plans. Otherwise the constructor compiles for row-major tensors of their first type.
+    bool lazy = false;
+    /// Called about 20 times a second on a thread that waits for a binary. Throw from it to give up the compile.
+    std::function<void(const CompileProgress&)> watch{};
 };
 
 struct PlanOptions {

@@ -15,6 +15,7 @@ struct Candidate {
     TensorForm form;
     bool useVectors;
     bool useStaging;
+    Coverage::Form kind = Coverage::RowMajor;
 };
 
 std::set<int> buffersOf(const Section& section) {
@@ -52,7 +53,7 @@ std::size_t transposableRank(const KernelGraph& graph, const Section& section) {
     return rank > 1 ? rank : 0;
 }
 
-std::vector<Candidate> candidatesFor(const KernelGraph& graph, const Section& section, Coverage coverage) {
+std::vector<Candidate> candidatesFor(const KernelGraph& graph, const Section& section, Coverage::Forms forms) {
     // The CPU needs no alignment, so there one path serves every dense item.
     std::vector<Candidate> candidates{{"vector", {}, true, true}};
     if (graph.machine.isGpu()) {
@@ -60,14 +61,19 @@ std::vector<Candidate> candidatesFor(const KernelGraph& graph, const Section& se
             candidates.push_back({"staged", {}, false, true});
         candidates.push_back({"scalar", {}, false, section.kind == Section::Kind::Product});
     }
-    if (coverage == Coverage::Dense)
-        return candidates;
     if (std::ranges::any_of(graph.buffers, [](const Buffer& buffer) { return buffer.types.size() > 1; }))
-        candidates.push_back({"typed", {Strides::Dense, true}, true, false});
-    candidates.push_back({"rows", {Strides::ContiguousRows, false}, true, false});
+        candidates.push_back({"typed", {Strides::Dense, true}, true, false, Coverage::Typed});
+    candidates.push_back({"rows", {Strides::ContiguousRows, false}, true, false, Coverage::Rows});
     if (const std::size_t rank = transposableRank(graph, section); rank > 0)
-        candidates.push_back({"columns", {Strides::ContiguousRows, false, rank}, true, true});
-    candidates.push_back({"strided", {Strides::Any, true}, false, section.kind == Section::Kind::Product});
+        candidates.push_back({"columns", {Strides::ContiguousRows, false, rank}, true, true, Coverage::Columns});
+    else if ((forms & Coverage::Columns) != 0)
+        forms |= Coverage::Strided;
+    candidates.push_back(
+        {"strided", {Strides::Any, true}, false, section.kind == Section::Kind::Product, Coverage::Strided});
+    // A GPU's other paths also assume alignment, so they need one to fall back on.
+    if (graph.machine.isGpu() && forms != Coverage::RowMajor)
+        forms |= Coverage::Strided;
+    std::erase_if(candidates, [&](const Candidate& candidate) { return (forms & candidate.kind) == 0; });
     return candidates;
 }
 
@@ -119,10 +125,33 @@ Expr bytesMoved(const KernelGraph& graph, const Launch& launch) {
     return total;
 }
 
+void putTypesFirst(const Coverage& coverage, std::vector<Buffer>& buffers) {
+    for (std::size_t id = 0; id < coverage.types.size(); ++id)
+        std::ranges::rotate(buffers[id].types, std::ranges::find(buffers[id].types, coverage.types[id]));
+}
+
 } // namespace
+
+std::vector<FormConditions> formConditionsOf(const Launches& launches, const Coverage& coverage) {
+    KernelGraph graph("", machineFor(Target{}), {});
+    graph.buffers = launches.buffers;
+    putTypesFirst(coverage, graph.buffers);
+    std::vector<FormConditions> sections;
+    for (const Launch& launch : launches.launches)
+        for (const Section& section : launch.sections) {
+            FormConditions& conditions = sections.emplace_back();
+            for (const Candidate& candidate : candidatesFor(graph, section, Coverage::Complete.forms))
+                conditions.emplace_back(candidate.kind, hasForm(graph, section, candidate.form));
+        }
+    return sections;
+}
 
 void buildGraph(const Launch& launch, std::span<const Launch> earlier, Coverage coverage, int pathsBefore,
                 KernelGraph& graph) {
+    putTypesFirst(coverage, graph.buffers);
+    std::size_t number = 0;
+    for (const Launch& other : earlier)
+        number += other.sections.size();
     graph.condition = launch.condition;
     graph.work = bytesMoved(graph, launch);
     const std::set<int> readBefore = inputsReadBefore(graph, launch, earlier);
@@ -133,14 +162,18 @@ void buildGraph(const Launch& launch, std::span<const Launch> earlier, Coverage 
         if (section.perItem)
             header.item = graph.coordinates.add(Dimension::Kind::Item, "item", itemCount());
 
-        for (const Candidate& candidate : candidatesFor(graph, section, coverage)) {
+        const std::vector<Candidate> candidates = candidatesFor(graph, section, coverage.formsOf(number++));
+        for (const Candidate& candidate : candidates) {
             const bool isLastDense = candidate.name == (graph.machine.isGpu() ? "scalar" : "vector");
+            const bool hasFallback =
+                candidate.kind == Coverage::RowMajor || candidates.back().kind == Coverage::Strided;
             Path path{.name = candidate.name,
                       .section = int(graph.sections.size()) - 1,
-                      .mayAssume = !isLastDense && candidate.form.strides != Strides::Any,
+                      .mayAssume = !isLastDense && hasFallback && candidate.form.strides != Strides::Any,
                       .useVectors = candidate.useVectors,
                       .useStaging = candidate.useStaging};
-            if (coverage == Coverage::Complete)
+            // The coverage leaves the last form only items that have it.
+            if (candidate.kind != candidates.back().kind)
                 path.assumes = hasForm(graph, section, candidate.form);
             path.chosen = variable({.origin = Origin::Size,
                                     .name = "takes_" + path.name,

@@ -14,4 +14,10 @@ namespace tileroll {
 void buildGraph(const Launch& launch, std::span<const Launch> earlier, Coverage coverage, int pathsBefore,
                 KernelGraph& graph);
 
+/// The forms that a section can have paths for, in order, each with the plan-time condition that an item has it.
+using FormConditions = std::vector<std::pair<Coverage::Form, Expr>>;
+
+/// By section, for the coverage's types.
+std::vector<FormConditions> formConditionsOf(const Launches& launches, const Coverage& coverage);
+
 } // namespace tileroll

@@ -2,21 +2,34 @@
 
 #include "codegen/prelude.hpp"
 #include "codegen/printer.hpp"
+#include "lowering/kernel_pattern.hpp"
 #include "support/deep_stack.hpp"
+
+#include <tileroll/error.hpp>
+
+#include <fmt/ranges.h>
 
 namespace tileroll {
 
-Recipe generate(const ir::Program& program, const CompileOptions& options, Coverage coverage, int shrink) {
+Recipe generate(const ir::Program& program, const CompileOptions& options, const Coverage& coverage, int shrink,
+                const std::stop_token& stop) {
     Recipe recipe{.source = "", .buffers = program.buffers};
     onDeepStack([&] {
-        const Fitted fitted = lowerToFit(program, options, coverage, shrink);
+        const Fitted fitted = lowerToFit(program, options, coverage, shrink, [&](const auto&...) {
+            if (stop.stop_requested())
+                throw Error("the compile was stopped");
+        });
         const std::vector<KernelGraph>& graphs = fitted.graphs;
         recipe.warnings = fitted.warnings;
-        std::string kernels;
+        std::unordered_map<std::string, std::string> entries;
         for (const KernelGraph& graph : graphs) {
-            kernels += (kernels.empty() ? "" : "\n") + printKernel(graph);
+            std::string kernel = printKernel(graph);
+            const auto [entry, isNew] =
+                entries.try_emplace(graphs.size() > 1 ? patternOf(kernel) : "", entryName(graph.name));
+            if (isNew)
+                recipe.kernels.push_back(std::move(kernel));
             recipe.launches.push_back(
-                {.entry = entryName(graph.name),
+                {.entry = entry->second,
                  .parameters = graph.parameters,
                  .tiles = select(graph.condition, graph.tiles, 0),
                  .workgroupSize = graph.workgroupSize,
@@ -27,7 +40,8 @@ Recipe generate(const ir::Program& program, const CompileOptions& options, Cover
         if (!graphs.empty())
             recipe.buffers.insert(recipe.buffers.end(), graphs.back().buffers.begin() + std::ssize(program.buffers),
                                   graphs.back().buffers.end());
-        recipe.source = withPrelude(options.target, machineFor(options.target), kernels);
+        recipe.source =
+            withPrelude(options.target, machineFor(options.target), fmt::to_string(fmt::join(recipe.kernels, "\n")));
     });
     return recipe;
 }

@@ -1,10 +1,13 @@
 // What lowering hands to the runtime: source text, and the plan as expressions.
 #pragma once
 
+#include "lowering/coverage.hpp"
 #include "program/program.hpp"
 
 #include <tileroll/kernel.hpp>
 #include <tileroll/unstable/parameter.hpp>
+
+#include <stop_token>
 
 namespace tileroll {
 
@@ -12,6 +15,7 @@ namespace tileroll {
 ///     extern "C" __global__ void entry(Arguments arguments)                                  on a GPU, and
 ///     extern "C" void entry(const Arguments* arguments, long long workgroup, long long workgroups)   on the CPU.
 struct LaunchRecipe {
+    /// Launches that differ only in their arguments have the same.
     std::string entry;
     std::vector<Parameter> parameters{};
     /// Plan time, over all items. A launch with none is skipped.
@@ -26,9 +30,6 @@ struct LaunchRecipe {
     int oversubscription = 1;
 };
 
-/// `Dense` has paths only for row-major tensors of their first type, and so compiles faster.
-enum class Coverage : std::uint8_t { Dense, Complete };
-
 struct Recipe {
     /// With its prelude: complete, and free of includes.
     std::string source;
@@ -36,11 +37,15 @@ struct Recipe {
     std::vector<Buffer> buffers{};
     std::vector<LaunchRecipe> launches{};
     std::vector<std::string> warnings{};
+    /// The kernels of `source`, each by itself and with no prelude.
+    std::vector<std::string> kernels{};
 };
 
 /// A pure function. A GPU target must name its architecture. Each step of `shrink` asks for smaller tiles, after the
-/// compiler reported spills; past `maxShrink` there are none.
-Recipe generate(const ir::Program& program, const CompileOptions& options, Coverage coverage, int shrink = 0);
+/// compiler reported spills; past `maxShrink` there are none. Once asked to stop, it throws Error after the transform
+/// that it is in.
+Recipe generate(const ir::Program& program, const CompileOptions& options, const Coverage& coverage, int shrink = 0,
+                const std::stop_token& stop = {});
 constexpr int maxShrink = 3;
 
 } // namespace tileroll

@@ -18,6 +18,7 @@
 #include <map>
 #include <memory>
 #include <span>
+#include <stop_token>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -45,6 +46,13 @@ struct Binary {
     std::map<std::string, Resources> resources{};
     /// Whether it came from the disk cache, so that no compiler ran.
     bool cached = false;
+};
+
+/// What a compiler that is a process can use. The binary does the same without it.
+struct CompileControl {
+    /// The source as at most that many files, which can be compiled side by side and linked.
+    std::function<std::vector<std::string>(int most)> split{};
+    std::stop_token stop{};
 };
 
 /// Memory that a launch may touch.
@@ -98,7 +106,7 @@ public:
     /// With its architecture settled, unless it is `cpu`.
     virtual const Target& target() const = 0;
     /// Goes through the disk cache.
-    virtual Binary compile(const std::string& source) const = 0;
+    virtual Binary compile(const std::string& source, const CompileControl& control = {}) const = 0;
     virtual std::shared_ptr<Module> load(const Binary& binary) const = 0;
     /// Whether launches want `Dispatch::ranges`.
     virtual bool checksBounds() const { return false; }
@@ -108,8 +116,12 @@ public:
     /// Uninitialised and aligned to 256 bytes; not null even for 0 bytes. It may be dropped while launches that use it
     /// are in flight.
     virtual std::shared_ptr<void> allocate(std::size_t bytes) const = 0;
-    /// Ordered on `stream`. `host` may die as soon as this returns.
+    /// Waits for `stream` and for the copy.
     virtual void upload(void* device, const void* host, std::size_t bytes, void* stream = nullptr) const = 0;
+    /// An upload that need not be waited for, since it keeps the bytes until it is done. Ordered on `stream`.
+    virtual void send(void* device, std::vector<std::byte> bytes, void* stream) const {
+        upload(device, bytes.data(), bytes.size(), stream);
+    }
     /// Waits for `stream` and for the copy.
     virtual void download(void* host, const void* device, std::size_t bytes, void* stream = nullptr) const = 0;
     /// Within the device, ordered on `stream`.

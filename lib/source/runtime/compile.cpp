@@ -1,9 +1,14 @@
 #include "runtime/compile.hpp"
 
+#include "codegen/prelude.hpp"
+#include "runtime/compile_thread.hpp"
+#include "runtime/targets.hpp"
+
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
+#include <mutex>
 
 namespace tileroll {
 namespace {
@@ -33,10 +38,29 @@ std::string describe(const Excess& excess, const Schedule& schedule) {
                        schedule.sharedMemory + excess[2]);
 }
 
+/// Files of about equal length. Each repeats the prelude, so short kernels are not worth a file of their own.
+std::vector<std::string> split(const Recipe& recipe, const Target& target, int most) {
+    constexpr std::size_t leastBytes = 32 << 10;
+    std::vector<std::string_view> kernels(recipe.kernels.begin(), recipe.kernels.end());
+    std::size_t bytes = 0;
+    for (const std::string_view kernel : kernels)
+        bytes += kernel.size();
+    std::vector<std::string> files(std::min({static_cast<std::size_t>(most), kernels.size(), bytes / leastBytes}));
+    if (files.size() < 2)
+        return {recipe.source};
+    const auto length = [](std::string_view text) { return text.size(); };
+    std::ranges::stable_sort(kernels, std::greater(), length);
+    for (const std::string_view kernel : kernels)
+        *std::ranges::min_element(files, {}, length) += kernel;
+    for (std::string& file : files)
+        file = withPrelude(target, machineFor(target), file);
+    return files;
+}
+
 } // namespace
 
 Compiled compileWithinBudget(const std::function<Recipe(int shrink)>& generateAt, const Backend& backend,
-                             const Schedule& schedule) {
+                             const Schedule& schedule, const std::stop_token& stop) {
     Compiled best;
     Excess least{};
     std::string lastSource;
@@ -45,7 +69,8 @@ Compiled compileWithinBudget(const std::function<Recipe(int shrink)>& generateAt
         if (shrink > 0 && recipe.source == lastSource)
             break;
         lastSource = recipe.source;
-        Binary binary = backend.compile(recipe.source);
+        Binary binary =
+            backend.compile(recipe.source, {[&](int most) { return split(recipe, backend.target(), most); }, stop});
         best.compilations += !binary.cached;
         if (const Excess excess = excessOf(binary, schedule); shrink == 0 || excess < least) {
             least = excess;
@@ -59,10 +84,30 @@ Compiled compileWithinBudget(const std::function<Recipe(int shrink)>& generateAt
     return best;
 }
 
-Compiled compileProgram(const ir::Program& program, CompileOptions options, const Backend& backend, Coverage coverage) {
+Compiled compileOnThisThread(const ir::Program& program, CompileOptions options, const Backend& backend,
+                             const Coverage& coverage, const std::stop_token& stop) {
     options.target = backend.target();
-    return compileWithinBudget([&](int shrink) { return generate(program, options, coverage, shrink); }, backend,
-                               options.schedule.value_or(program.schedule));
+    const auto generateAt = [&](int shrink) {
+        // A caller's transform keeps what it has staged, so it serves one compile at a time.
+        static std::mutex oneAtATime;
+        const auto lock = options.transforms.empty() ? std::unique_lock<std::mutex>() : std::unique_lock(oneAtATime);
+        return generate(program, options, coverage, shrink, stop);
+    };
+    return compileWithinBudget(generateAt, backend, options.schedule.value_or(program.schedule), stop);
+}
+
+Compiled compileProgram(const ir::Program& program, const CompileOptions& options, const Backend& backend,
+                        const Coverage& coverage) {
+    Compiled compiled;
+    runOnCompileThread(describeCompile(program, backend.target()), [&](const std::stop_token& stop) {
+        compiled = compileOnThisThread(program, options, backend, coverage, stop);
+    });
+    return compiled;
+}
+
+std::string describeCompile(const ir::Program& program, const Target& target) {
+    return fmt::format("'{}' for {}{}{}", program.name, nameOf(target.kind), target.architecture.empty() ? "" : " ",
+                       target.architecture);
 }
 
 } // namespace tileroll

@@ -1,6 +1,7 @@
 #include "runtime/host_compiler.hpp"
 
 #include "runtime/cache.hpp"
+#include "runtime/child_processes.hpp"
 #include "runtime/system.hpp"
 
 #include <tileroll/error.hpp>
@@ -13,7 +14,6 @@
 #include <cstring>
 #include <dlfcn.h>
 #include <fcntl.h>
-#include <spawn.h>
 #include <sstream>
 #include <sys/auxv.h>
 #include <sys/mman.h>
@@ -83,44 +83,52 @@ std::string contentsOf(const std::string& path) {
     return File(open(path.c_str(), O_RDONLY | O_CLOEXEC)).read().value_or("");
 }
 
-/// Returns the status as `wait` gives it, or 0 if the process ignores SIGCHLD and so is told none.
-int runProgram(std::vector<std::string> command, const std::string& logPath) {
-    std::vector<char*> words;
-    for (std::string& word : command)
-        words.push_back(word.data());
-    words.push_back(nullptr);
-
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-    posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, logPath.c_str(), O_WRONLY | O_CREAT, S_IRUSR | S_IWUSR);
-    posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
-    pid_t child = 0;
-    const int failure = posix_spawn(&child, words[0], &actions, nullptr, words.data(), environ);
-    posix_spawn_file_actions_destroy(&actions);
-    if (failure != 0)
-        throw EnvironmentError(fmt::format("cannot start the C++ compiler {}: {}", command[0], std::strerror(failure)));
-    int status = 0;
-    TEMP_FAILURE_RETRY(waitpid(child, &status, 0));
-    return status;
+/// Runs the compiler once for each of `outputs`, side by side, and gives the contents of the last.
+std::string makeFiles(const TemporaryFolder& folder, std::vector<ChildProcess> compilers,
+                      const std::vector<std::string>& outputs, const std::stop_token& stop) {
+    for (std::size_t i = 0; i < compilers.size(); ++i) {
+        compilers[i].command.insert(compilers[i].command.end(), {"-o", outputs[i]});
+        compilers[i].log = outputs[i] + ".log";
+    }
+    runSideBySide(compilers, stop);
+    std::string made;
+    for (std::size_t i = 0; i < compilers.size(); ++i) {
+        const auto& [command, logFile, status] = compilers[i];
+        if (made = contentsOf(outputs[i]); status == 0 && !made.empty())
+            continue;
+        const std::string log = contentsOf(logFile).substr(0, 8000);
+        if (log.find(folder.file("kernel")) != std::string::npos && log.find(".cpp:") != std::string::npos)
+            throw InternalError(fmt::format("internal error: {} refused the generated source:\n{}", command[0], log));
+        throw EnvironmentError(fmt::format("the C++ compiler {} {}; TILEROLL_CXX chooses another\n{}", command[0],
+                                           WIFSIGNALED(status) ? "was killed" : "made no library", log));
+    }
+    return made;
 }
 
-Compilation runCompiler(std::vector<std::string> command, const std::string& source) {
+Compilation runCompiler(const std::vector<std::string>& command, const std::vector<std::string>& sources,
+                        const std::stop_token& stop) {
     const TemporaryFolder folder;
-    const std::string input = folder.file("kernel.cpp");
-    const std::string output = folder.file("kernel.so");
-    if (!File(open(input.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR)).write(source))
-        throw EnvironmentError(fmt::format("cannot write {}: {}; set TMPDIR", input, std::strerror(errno)));
-    command.insert(command.end(), {input, "-o", output, "-lm", "-lgcc"});
-    const int status = runProgram(command, folder.file("log"));
-    if (std::string library = contentsOf(output); status == 0 && !library.empty())
-        return {std::move(library)};
-
-    const std::string log = contentsOf(folder.file("log")).substr(0, 8000);
-    if (log.find(input + ":") != std::string::npos)
-        throw InternalError(fmt::format("internal error: {} refused the generated source:\n{}", command[0], log));
-    throw EnvironmentError(fmt::format("the C++ compiler {} {}; TILEROLL_CXX chooses another\n{}", command[0],
-                                       WIFSIGNALED(status) ? "was killed" : "made no library", log));
+    const auto compilerOf = [&](const std::vector<std::string>& words) {
+        ChildProcess compiler{command, ""};
+        compiler.command.insert(compiler.command.end(), words.begin(), words.end());
+        return compiler;
+    };
+    std::vector<std::string> inputs;
+    for (const std::string& source : sources) {
+        const std::string& input = inputs.emplace_back(folder.file(fmt::format("kernel{}.cpp", inputs.size())));
+        if (!File(open(input.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR)).write(source))
+            throw EnvironmentError(fmt::format("cannot write {}: {}; set TMPDIR", input, std::strerror(errno)));
+    }
+    if (inputs.size() > 1) {
+        std::vector<ChildProcess> compilers;
+        for (std::string& input : inputs) {
+            compilers.push_back(compilerOf({"-c", input}));
+            input += ".o";
+        }
+        makeFiles(folder, std::move(compilers), inputs, stop);
+    }
+    inputs.insert(inputs.end(), {"-lm", "-lgcc"});
+    return {makeFiles(folder, {compilerOf(inputs)}, {folder.file("kernel.so")}, stop)};
 }
 
 /// A spelling of the descriptor's path that this process has not used: `dlopen` answers a path that it has seen with
@@ -154,14 +162,18 @@ std::string hostCompilerPath() {
                            "or clang, or set TILEROLL_CXX");
 }
 
-Binary compileForHost(const std::string& source, const std::vector<std::string>& options) {
+Binary compileForHost(const std::string& source, const std::vector<std::string>& options,
+                      const CompileControl& control) {
     static const std::string processor = processorIdentity();
     std::vector<std::string> command = standardOptions();
     command.insert(command.begin(), hostCompilerPath());
     command.insert(command.end(), options.begin(), options.end());
     std::vector<std::string> key = command;
     key.insert(key.end(), {fileIdentity(command[0]), processor, source});
-    Compilation compilation = Cache::ofUser().obtain(key, [&] { return runCompiler(command, source); });
+    Compilation compilation = Cache::ofUser().obtain(key, [&] {
+        return runCompiler(command, control.split ? control.split(usableProcessors()) : std::vector{source},
+                           control.stop);
+    });
     return {.bytes = std::move(compilation.bytes), .cached = compilation.cached};
 }
 

@@ -8,7 +8,8 @@ namespace tileroll {
 /// Compiles C++17 that includes nothing, through the disk cache; a hit starts no process. The options follow, and so
 /// can override, `-O2 -march=native`, no contraction, wrapping integers, no strict aliasing and no exceptions.
 /// The library may call libc, libm, libmvec and libgcc but not the C++ runtime, and its globals have no destructors.
-Binary compileForHost(const std::string& source, const std::vector<std::string>& options = {});
+Binary compileForHost(const std::string& source, const std::vector<std::string>& options = {},
+                      const CompileControl& control = {});
 
 /// The path of that compiler. Throws EnvironmentError if there is none.
 std::string hostCompilerPath();

@@ -1,9 +1,15 @@
+#include "runtime/compile_thread.hpp"
+#include "runtime/fork_guard.hpp"
+#include "runtime/needs.hpp"
 #include "runtime/plan.hpp"
 #include "runtime/targets.hpp"
 #include "support/deep_stack.hpp"
 
 #include <algorithm>
+#include <list>
 #include <mutex>
+#include <thread>
+#include <unistd.h>
 
 namespace tileroll {
 namespace {
@@ -15,55 +21,173 @@ std::shared_ptr<const Signature> signatureOf(const Program& program) {
         std::optional<Signature> signature{};
     };
     const auto owner = std::make_shared<Owner>(Owner{program});
+    const ForkGuard guard;
     onDeepStack([&] { owner->signature.emplace(owner->program.ir()); });
     return {owner, &*owner->signature};
 }
+
+/// One wait for a binary, as `CompileOptions::watch` hears of it.
+class Watch {
+public:
+    Watch(const CompileOptions& options, std::string reason) : watch_(options.watch), progress_{std::move(reason)} {}
+
+    /// Empty if nobody watches.
+    std::function<void()> poll() {
+        return watch_ ? [this] { report(); } : std::function<void()>();
+    }
+
+    void finish(int compilations) {
+        progress_.done = true;
+        progress_.cached = compilations == 0;
+        report();
+    }
+
+    void report() {
+        progress_.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
+        if (watch_)
+            watch_(progress_);
+    }
+
+    const std::string& reason() const { return progress_.reason; }
+
+private:
+    const std::function<void(const CompileProgress&)>& watch_;
+    CompileProgress progress_;
+    std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+};
 
 } // namespace
 
 struct Kernel::State {
     State(Program source, CompileOptions given)
-        : program(std::move(source)), options(std::move(given)), signature(signatureOf(program)),
-          backend(backendFor(options.target)) {
-        dense = build(Coverage::Dense);
+        : program(std::move(source)), options(std::move(given)),
+          schedule(options.schedule.value_or(program.schedule())), signature(signatureOf(program)),
+          backend(backendFor(options.target)) {}
+
+    /// Held only briefly: never while compiling, and never across a fork.
+    struct Lock {
+        explicit Lock(State& state) : held(state.mutex) {}
+        ForkGuard guard;
+        std::lock_guard<std::mutex> held;
+    };
+
+    struct Variant {
+        Coverage coverage;
+        /// The process that is compiling it. In a forked child, it never will be done.
+        pid_t builder;
+        std::shared_ptr<const Executable> executable{};
+    };
+
+    Watch watchFor(Binding* binding) const {
+        return {options, binding && !binding->isPlain() ? describeNeeds(program.ir(), *binding) : "its first use"};
     }
 
-    /// Compiled when first needed: most programs never meet a strided tensor.
-    std::shared_ptr<const Executable> completeExecutable() {
-        const std::lock_guard lock(mutex);
-        if (!complete)
-            complete = build(Coverage::Complete);
-        return complete;
+    std::string subject(const Watch& watch) const {
+        return describeCompile(program.ir(), backend->target()) + ": " + watch.reason();
     }
 
-    std::shared_ptr<const Executable> build(Coverage coverage) {
-        const Compiled result = compileProgram(program.ir(), options, *backend, coverage);
-        compiled += result.compilations;
-        for (const std::string& warning : result.recipe.warnings)
-            if (std::find(warnings.begin(), warnings.end(), warning) == warnings.end())
-                warnings.push_back(warning);
+    Coverage coverageFor(Binding& binding) {
+        if (binding.isPlain())
+            return Coverage::Dense;
+        // Tiles and directives were chosen for the declared types, and name the loops of the row-major path.
+        const bool isSteered = !schedule.tile.empty() || !schedule.loops.empty();
+        Coverage coverage = isSteered ? Coverage::Dense : typesOf(program.ir(), binding);
+        if (areUniform(program.ir(), binding, coverage))
+            return coverage;
+        coverage = finderFor(coverage, binding)->coverageFor(binding);
+        if (isSteered)
+            coverage.forms |= Coverage::RowMajor;
+        return coverage;
+    }
+
+    std::shared_ptr<const FormFinder> finderFor(const Coverage& types, Binding& binding) {
+        if (const Lock lock(*this); finders.contains(types.types))
+            return finders.at(types.types);
+        const auto made = std::make_shared<std::optional<FormFinder>>();
+        Watch watch = watchFor(&binding);
+        runOnCompileThread(
+            subject(watch), [made, types, own = program](const std::stop_token&) { made->emplace(own.ir(), types); },
+            watch.poll());
+        const Lock lock(*this);
+        return finders.try_emplace(types.types, made, &**made).first->second;
+    }
+
+    /// Threads compile different variants side by side, and wait for one another's when they need the same.
+    std::shared_ptr<const Executable> executableFor(const Coverage& coverage, Binding* binding) {
+        std::optional<Watch> watch;
+        std::optional<std::list<Variant>::iterator> mine;
+        while (!mine) {
+            {
+                const Lock lock(*this);
+                bool isComing = false;
+                for (const Variant& variant : variants) {
+                    if (!covers(variant.coverage, coverage))
+                        continue;
+                    if (variant.executable)
+                        return variant.executable;
+                    isComing |= variant.builder == getpid();
+                }
+                if (!watch)
+                    watch.emplace(watchFor(binding));
+                if (!isComing)
+                    mine = variants.insert(variants.end(), {coverage, getpid()});
+            }
+            if (!mine) {
+                std::this_thread::sleep_for(pollInterval);
+                watch->report();
+            }
+        }
+        return build(*mine, *watch);
+    }
+
+    std::shared_ptr<const Executable> build(std::list<Variant>::iterator variant, Watch& watch) {
+        const auto result = std::make_shared<Compiled>();
         std::shared_ptr<const Executable> executable;
-        onDeepStack([&] {
-            executable =
-                std::make_shared<Executable>(signature, backend, result, options.schedule.value_or(program.schedule()));
-        });
+        try {
+            CompileOptions unwatched = options;
+            unwatched.watch = {};
+            const auto work = [result, unwatched, own = program, ownBackend = backend,
+                               coverage = variant->coverage](const std::stop_token& stop) {
+                *result = compileOnThisThread(own.ir(), unwatched, *ownBackend, coverage, stop);
+            };
+            runOnCompileThread(subject(watch), work, watch.poll());
+            const ForkGuard guard;
+            onDeepStack([&] { executable = std::make_shared<Executable>(signature, backend, *result, schedule); });
+        } catch (...) {
+            const Lock lock(*this);
+            variants.erase(variant);
+            throw;
+        }
+        {
+            const Lock lock(*this);
+            variant->executable = executable;
+            compiled += result->compilations;
+            for (const std::string& warning : result->recipe.warnings)
+                if (std::ranges::count(warnings, warning) == 0)
+                    warnings.push_back(warning);
+        }
+        watch.finish(result->compilations);
         return executable;
     }
 
     const Program program;
     const CompileOptions options;
+    const Schedule schedule;
     const std::shared_ptr<const Signature> signature;
     const std::shared_ptr<const Backend> backend;
-    std::shared_ptr<const Executable> dense;
 
     std::mutex mutex;
-    std::shared_ptr<const Executable> complete;
+    std::list<Variant> variants;
+    std::map<std::vector<DataType>, std::shared_ptr<const FormFinder>> finders;
     int compiled = 0;
     std::vector<std::string> warnings;
 };
 
 Kernel::Kernel(Program program, CompileOptions options)
-    : state_(std::make_shared<State>(std::move(program), std::move(options))) {}
+    : state_(std::make_shared<State>(std::move(program), std::move(options))) {
+    if (!state_->options.lazy)
+        state_->executableFor(Coverage::Dense, nullptr);
+}
 
 std::map<std::string, std::vector<TensorView>> Kernel::outputsFor(const Arguments& inputs) const {
     return Binding(*state_->signature, inputs, Binding::Inputs, deviceOf(target())).outputs();
@@ -71,7 +195,7 @@ std::map<std::string, std::vector<TensorView>> Kernel::outputsFor(const Argument
 
 Plan Kernel::plan(const Arguments& arguments, const PlanOptions& options) const {
     Binding binding(*state_->signature, arguments, Binding::Everything, deviceOf(target()));
-    return makePlan(binding.isPlain() ? state_->dense : state_->completeExecutable(), binding, options);
+    return makePlan(state_->executableFor(state_->coverageFor(binding), &binding), binding, options);
 }
 
 const Program& Kernel::program() const {
@@ -83,12 +207,12 @@ const Target& Kernel::target() const {
 }
 
 int Kernel::compiled() const {
-    const std::lock_guard lock(state_->mutex);
+    const State::Lock lock(*state_);
     return state_->compiled;
 }
 
 std::vector<std::string> Kernel::warnings() const {
-    const std::lock_guard lock(state_->mutex);
+    const State::Lock lock(*state_);
     return state_->warnings;
 }
 

@@ -142,7 +142,7 @@ private:
         };
         plan_.values = formulas_.values.run(binding_.items(), source(), sink);
         if (!staging.empty())
-            backend_.upload(memory, staging.data(), tableBytes, options_.stream);
+            backend_.send(memory, std::move(staging), options_.stream);
         if (const std::size_t bytes = layoutResult(PlanFormulas::ZeroedBytes); bytes > 0)
             backend_.zero(memory + tableBytes, bytes, options_.stream);
     }

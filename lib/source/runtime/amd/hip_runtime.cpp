@@ -28,6 +28,7 @@ public:
         properties_.architecture = architecture.substr(0, architecture.find(':'));
         properties_.name = found.name;
         properties_.multiprocessors = found.multiProcessorCount;
+        properties_.pairsComputeUnits = properties_.architecture.starts_with("gfx1");
         constexpr int rocm53 = 50'300'000;
         int version = 0;
         require(hip_.hipRuntimeGetVersion(&version), "query the HIP runtime");

@@ -63,7 +63,9 @@ class CpuEntry : public Entry {
 public:
     CpuEntry(HostLibrary library, const std::string& name)
         : library_(std::move(library)), function_(reinterpret_cast<Function>(library_.symbol(name))),
-          stackNeeded_(static_cast<std::size_t>(machineFor(Target{}).sharedBytes) + (256 << 10)) {}
+          stackNeeded_(static_cast<std::size_t>(machineFor(Target{}).sharedBytes) + (256 << 10)) {
+        availableThreads(); // Opens OpenMP now, while the kernel's ForkGuard is held.
+    }
 
     std::int64_t residentWorkgroups(int) const override { return availableThreads(); }
 
@@ -126,7 +128,9 @@ class CpuBackend : public HostBackend {
 public:
     using HostBackend::HostBackend;
 
-    Binary compile(const std::string& source) const override { return compileForHost(source); }
+    Binary compile(const std::string& source, const CompileControl& control) const override {
+        return compileForHost(source, {}, control);
+    }
     std::shared_ptr<Module> load(const Binary& binary) const override { return std::make_shared<CpuModule>(binary); }
 
     std::vector<std::pair<std::string, std::string>> describe() const override {

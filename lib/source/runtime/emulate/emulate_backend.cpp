@@ -52,7 +52,9 @@ public:
 
     // On the small inputs that are emulated, optimising costs more than it saves. A violation is an exception, which
     // passes through the kernel's frames.
-    Binary compile(const std::string& source) const override { return compileForHost(source, {"-O0", "-fexceptions"}); }
+    Binary compile(const std::string& source, const CompileControl& control) const override {
+        return compileForHost(source, {"-O0", "-fexceptions"}, {.stop = control.stop});
+    }
     std::shared_ptr<Module> load(const Binary& binary) const override {
         return std::make_shared<EmulatedModule>(binary, machineFor(target()));
     }

@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <deque>
 #include <mutex>
 #include <unistd.h>
 
@@ -16,18 +17,25 @@ namespace {
 
 using DevicePointer = std::shared_ptr<const GpuDevice>;
 
+/// For a destructor. False if the device has failed, the process is ending, a capture forbids waiting, or this is a
+/// forked child, which must not touch its parent's GPU. A leak is then safe.
+bool tryToRelease(const GpuDevice& device, pid_t owner, const std::function<void()>& release) try {
+    if (getpid() != owner)
+        return false;
+    const GpuDevice::Scope scope(device);
+    release();
+    return true;
+} catch (const EnvironmentError&) {
+    return false;
+}
+
 /// Owns memory or a module. Launches in flight may use it, on any stream, so its release waits for the device.
 std::shared_ptr<void> ownedOn(const DevicePointer& device, void* handle, int (*release)(void*)) {
     return {handle, [device, release, owner = getpid()](void* handle) {
-                if (getpid() != owner) // A forked child must not touch its parent's GPU.
-                    return;
-                try {
-                    const GpuDevice::Scope scope(*device);
+                tryToRelease(*device, owner, [&] {
                     device->require(device->call().waitForDevice(), "finish the GPU's work");
                     device->require(release(handle), "release a resource");
-                } catch (const EnvironmentError&) {
-                    // The device has failed, the process is ending, or a capture forbids waiting. A leak is safe.
-                }
+                });
             }};
 }
 
@@ -38,10 +46,19 @@ bool isCapturing(const GpuDevice& device, void* stream) {
     return status != 0;
 }
 
+/// A Radeon's workgroup processor has at least 128 KiB of shared memory and four SIMDs, each with 16 waves of 32 and
+/// 1,024 registers that it hands out 16 at a time.
+int fitInWorkgroupProcessor(const Resources& used, int workgroupSize) {
+    constexpr int mostWorkgroups = 32;
+    const int waves = 4 * std::min(16, 1024 / 16 / std::max((used.registers + 15) / 16, 1));
+    return std::min({waves / ((workgroupSize + 31) / 32), (128 << 10) / std::max(used.sharedBytes, 1), mostWorkgroups});
+}
+
 class GpuEntry : public Entry {
 public:
-    GpuEntry(DevicePointer device, std::shared_ptr<void> module, const std::string& name)
-        : device_(std::move(device)), module_(std::move(module)) {
+    GpuEntry(DevicePointer device, std::shared_ptr<void> module, const std::string& name,
+             std::optional<Resources> resources)
+        : device_(std::move(device)), module_(std::move(module)), resources_(resources) {
         const GpuDevice::Scope scope(*device_);
         device_->require(device_->call().findFunction(&function_, module_.get(), name.c_str()), "find a kernel");
     }
@@ -53,6 +70,8 @@ public:
             known.workgroupSize = workgroupSize;
             device_->require(device_->call().occupancy(&known.workgroups, function_, workgroupSize, 0),
                              "find a kernel's occupancy");
+            if (device_->properties().pairsComputeUnits && resources_)
+                known.workgroups = std::max(known.workgroups, fitInWorkgroupProcessor(*resources_, workgroupSize));
             occupancy_ = known;
         }
         return std::int64_t{std::max(known.workgroups, 1)} * device_->properties().multiprocessors;
@@ -82,13 +101,14 @@ private:
 
     DevicePointer device_;
     std::shared_ptr<void> module_;
+    std::optional<Resources> resources_;
     void* function_ = nullptr;
     mutable std::atomic<Occupancy> occupancy_{};
 };
 
 class GpuModule : public Module {
 public:
-    GpuModule(DevicePointer device, const Binary& binary) : device_(std::move(device)) {
+    GpuModule(DevicePointer device, const Binary& binary) : device_(std::move(device)), resources_(binary.resources) {
         // HIP may read the image again when a kernel is first used.
         struct Loaded {
             std::string image;
@@ -103,11 +123,14 @@ public:
     }
 
     std::shared_ptr<Entry> entry(const std::string& name) const override {
-        return std::make_shared<GpuEntry>(device_, module_, name);
+        const auto found = resources_.find(name);
+        return std::make_shared<GpuEntry>(device_, module_, name,
+                                          found == resources_.end() ? std::nullopt : std::optional(found->second));
     }
 
 private:
     DevicePointer device_;
+    std::map<std::string, Resources> resources_;
     std::shared_ptr<void> module_;
 };
 
@@ -126,7 +149,7 @@ public:
 
     const Target& target() const override { return target_; }
 
-    Binary compile(const std::string& source) const override {
+    Binary compile(const std::string& source, const CompileControl&) const override {
         return vendor_.openCompiler()->compile(source, target_.architecture);
     }
 
@@ -154,14 +177,26 @@ public:
     void upload(void* to, const void* host, std::size_t bytes, void* stream) const override {
         if (bytes == 0)
             return;
+        startUpload(to, host, bytes, stream);
+        synchronize(stream);
+    }
+
+    // Neither vendor promises that an asynchronous copy has read pageable memory by the time that the call returns.
+    void send(void* to, std::vector<std::byte> bytes, void* stream) const override {
         const GpuDevice::Scope scope(*device());
-        // A captured copy would read `host` again at every replay.
-        if (isCapturing(*device(), stream))
-            throw Error("cannot fill a plan's tables on a stream that is being captured: make the plan first, and "
-                        "capture only its launch");
-        invoke("copy to the GPU", &DriverFunctions::upload, to, host, bytes, stream);
-        if (!device()->properties().stagesUploads)
-            synchronize(stream);
+        Event event = makeEvent();
+        startUpload(to, bytes.data(), bytes.size(), stream);
+        invoke("record an event", &DriverFunctions::recordEvent, event.get(), stream);
+        const auto release = [gpu = device(), copied = event.release(),
+                              owner = getpid()](std::vector<std::byte>* source) {
+            const bool isDone = tryToRelease(*gpu, owner, [&] {
+                gpu->require(gpu->call().waitForEvent(copied), "finish the GPU's work");
+                gpu->require(gpu->call().destroyEvent(copied), "release a resource");
+            });
+            if (isDone)
+                delete source;
+        };
+        keep({new std::vector(std::move(bytes)), release});
     }
 
     void download(void* host, const void* from, std::size_t bytes, void* stream) const override {
@@ -206,6 +241,28 @@ public:
 private:
     using Event = std::unique_ptr<void, int (*)(void*)>;
 
+    /// The source of a copy that may not have happened yet. Dropping it waits for the copy.
+    using Sent = std::shared_ptr<std::vector<std::byte>>;
+
+    /// Keeps enough for the oldest to be long done, as a rule, by the time that it is dropped.
+    void keep(Sent sent) const {
+        constexpr std::size_t mostCopies = 256, mostBytes = 16 << 20;
+        std::vector<Sent> dropped;
+        const std::lock_guard lock(mutex_);
+        for (; sent_.size() >= mostCopies || sentBytes_ > mostBytes; sent_.pop_front())
+            sentBytes_ -= dropped.emplace_back(sent_.front())->size();
+        sentBytes_ += sent_.emplace_back(std::move(sent))->size();
+    }
+
+    void startUpload(void* to, const void* host, std::size_t bytes, void* stream) const {
+        const GpuDevice::Scope scope(*device());
+        // A captured copy would read `host` again at every replay.
+        if (isCapturing(*device(), stream))
+            throw Error("cannot fill a plan's tables on a stream that is being captured: make the plan first, and "
+                        "capture only its launch");
+        invoke("copy to the GPU", &DriverFunctions::upload, to, host, bytes, stream);
+    }
+
     const DevicePointer& device() const {
         const std::lock_guard lock(mutex_);
         if (!device_)
@@ -231,6 +288,9 @@ private:
     GpuVendor vendor_;
     mutable std::mutex mutex_;
     mutable DevicePointer device_;
+    /// The oldest first.
+    mutable std::deque<Sent> sent_;
+    mutable std::size_t sentBytes_ = 0;
 };
 
 } // namespace

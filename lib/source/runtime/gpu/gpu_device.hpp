@@ -16,8 +16,8 @@ public:
         int multiprocessors = 0;
         /// The file of the vendor's library.
         std::string library;
-        /// Whether an upload is known to have left the host's memory by the time that its call returns.
-        bool stagesUploads = false;
+        /// On a Radeon a multiprocessor is two compute units, yet HIP's occupancy counts the shared memory of one.
+        bool pairsComputeUnits = false;
         /// False if a launch on a stream that is being captured would run at once, and be missing from the graph.
         bool capturesLaunches = true;
     };

@@ -45,7 +45,6 @@ public:
         properties_.architecture =
             fmt::format("sm_{}{}", attribute(cudaCapabilityMajor), attribute(cudaCapabilityMinor));
         properties_.multiprocessors = attribute(cudaMultiprocessorCount);
-        properties_.stagesUploads = true;
     }
 
     std::string takeError(int status) const override {
