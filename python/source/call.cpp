@@ -70,6 +70,13 @@ nb::list listOf(const Buffer& buffer, nb::handle value) {
     return nb::steal<nb::list>(checked(PySequence_List(value.ptr())));
 }
 
+Tensor read(nb::handle object, const Buffer& buffer, std::size_t item, nb::list& capsules) try {
+    return readTensor(object, capsules);
+} catch (const Error& error) {
+    throw Error(
+        fmt::format("{}'{}' {}", buffer.perItem ? fmt::format("item {} of ", item) : "", buffer.name, error.what()));
+}
+
 } // namespace
 
 Interface::Interface(const ir::Program& program) : signature(program) {
@@ -93,9 +100,17 @@ std::vector<Scalar> readScalars(const Signature::Symbol& symbol, nb::handle valu
     return values;
 }
 
+nb::object toPython(Scalar value) {
+    return std::visit([](auto number) { return nb::cast(number); }, value);
+}
+
 Call::Call(const Interface& interface, const nb::dict& inputs, const nb::dict& out)
     : interface_(interface), program_(interface.signature.program), tensors_(program_.buffers.size()) {
     const std::vector<nb::object> scalars = sortByName(inputs, out);
+    // Iterating can run any code, so it all happens before the first tensor is read.
+    for (std::size_t buffer = 0; buffer < tensors_.size(); ++buffer)
+        if (tensors_[buffer].is_valid() && program_.buffers[buffer].perItem)
+            tensors_[buffer] = listOf(program_.buffers[buffer], tensors_[buffer]);
     constexpr std::size_t wordsOfASmallCall = 64;
     geometry.reserve(wordsOfASmallCall);
     for (std::size_t buffer = 0; buffer < tensors_.size(); ++buffer)
@@ -131,29 +146,22 @@ std::vector<nb::object> Call::sortByName(const nb::dict& inputs, const nb::dict&
 
 void Call::readBuffer(std::size_t buffer) {
     const Buffer& declared = program_.buffers[buffer];
-    nb::object& given = tensors_[buffer];
+    const nb::object& given = tensors_[buffer];
     if (!given.is_valid()) {
         geometry.push_back(absent);
         return;
     }
-    if (declared.perItem)
-        given = listOf(declared, given);
     const Py_ssize_t count = declared.perItem ? PyList_GET_SIZE(given.ptr()) : 1;
     geometry.push_back(count);
     order_.push_back(buffer);
     for (Py_ssize_t item = 0; item < count; ++item) {
         const nb::handle object = declared.perItem ? PyList_GET_ITEM(given.ptr(), item) : given.ptr();
-        try {
-            const Tensor tensor = readTensor(object, capsules);
-            record(tensor);
-            if (declared.role != Buffer::Role::Input && tensor.tensorClass->isTorch())
-                written.append(object);
-            if (tensor.device.kind != Device::Kind::Host && !tensor.tensorClass->isTorch())
-                foreignOnGpu_.push_back(object);
-        } catch (const Error& error) {
-            throw Error(fmt::format("{}'{}' {}", declared.perItem ? fmt::format("item {} of ", item) : "",
-                                    declared.name, error.what()));
-        }
+        const Tensor tensor = read(object, declared, static_cast<std::size_t>(item), capsules);
+        record(tensor);
+        if (declared.role != Buffer::Role::Input && tensor.tensorClass->isTorch())
+            written.append(object);
+        if (tensor.device.kind != Device::Kind::Host && !tensor.tensorClass->isTorch())
+            foreignOnGpu.append(object);
     }
 }
 
@@ -237,7 +245,7 @@ void Call::addOutput(std::size_t buffer, const nb::list& tensors, std::vector<Te
     tensors_[buffer] = program_.buffers[buffer].perItem ? nb::object(tensors) : nb::object(tensors[0]);
     order_.push_back(buffer);
     for (std::size_t item = 0; item < views.size(); ++item) {
-        const Tensor tensor = readTensor(tensors[item], capsules);
+        const Tensor tensor = read(tensors[item], program_.buffers[buffer], item, capsules);
         addresses.push_back(tensor.data);
         TensorView& view = views[item];
         view.type = tensor.type;
@@ -257,14 +265,6 @@ void Call::update(Arguments& arguments) const {
         arguments.scalars.at(setting.symbol->name())[0] = setting.value;
 }
 
-void Call::makeReadyFor(void* stream) const {
-    // Reading them has made them ready for the default stream.
-    if (stream == nullptr)
-        return;
-    for (const nb::handle tensor : foreignOnGpu_)
-        libraries().attr("make_ready")(tensor, reinterpret_cast<std::uintptr_t>(stream));
-}
-
 nb::list Call::results() const {
     nb::list results;
     for (const ir::Output& output : program_.outputs)
@@ -281,6 +281,26 @@ nb::list Call::tensors() const {
             all.append(tensors_[buffer]);
     }
     return all;
+}
+
+std::vector<std::size_t> Call::counts() const {
+    std::vector<std::size_t> counts;
+    for (std::size_t buffer = 0; buffer < tensors_.size(); ++buffer)
+        counts.push_back(program_.buffers[buffer].perItem ? nb::len(tensors_[buffer]) : 1);
+    return counts;
+}
+
+nb::dict Call::scalars() const {
+    nb::dict scalars;
+    for (const Setting& setting : settings)
+        scalars[setting.symbol->name().c_str()] = toPython(setting.value);
+    for (const auto& [name, values] : planScalars_) {
+        nb::list list;
+        for (const Scalar value : values)
+            list.append(toPython(value));
+        scalars[name.c_str()] = values.size() == 1 ? nb::object(list[0]) : nb::object(list);
+    }
+    return scalars;
 }
 
 } // namespace tileroll::python

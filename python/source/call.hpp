@@ -25,6 +25,8 @@ struct Setting {
 /// Throws Error unless `value` suits the symbol. A list has a value per item.
 std::vector<Scalar> readScalars(const Signature::Symbol& symbol, nb::handle value);
 
+nb::object toPython(Scalar value);
+
 class Call {
 public:
     /// `inputs` has tensors, scalars and sizes by name, and `out` has storage for outputs.
@@ -36,12 +38,14 @@ public:
     void addOutput(std::size_t buffer, const nb::list& tensors, std::vector<TensorView>& views);
     /// Gives `arguments`, which has this geometry, these addresses and scalars.
     void update(Arguments& arguments) const;
-    /// Puts the pending work of libraries other than PyTorch before whatever is next launched on `stream`.
-    void makeReadyFor(void* stream) const;
     /// A tensor or a list of them for each output.
     nb::list results() const;
     /// The tensors of every buffer.
     nb::list tensors() const;
+    /// How many of those each buffer has.
+    std::vector<std::size_t> counts() const;
+    /// The scalars and sizes by name, as Python's own numbers.
+    nb::dict scalars() const;
 
     std::vector<std::int64_t> geometry;
     std::vector<void*> addresses;
@@ -51,6 +55,8 @@ public:
     std::optional<Device> device;
     /// The caller's PyTorch tensors that the kernel writes.
     nb::list written;
+    /// The caller's tensors that are on a GPU and not PyTorch's.
+    nb::list foreignOnGpu;
     nb::list capsules;
 
 private:
@@ -68,8 +74,6 @@ private:
     std::vector<std::size_t> order_;
     std::map<std::string, std::vector<Scalar>> planScalars_;
     std::vector<const std::string*> listsOfOne_;
-    /// Those of `tensors_` that are on a GPU and not PyTorch's.
-    std::vector<nb::handle> foreignOnGpu_;
 };
 
 } // namespace tileroll::python

@@ -1,6 +1,7 @@
 #include "function.hpp"
 
 #include "runtime/backend.hpp"
+#include "runtime/compile.hpp"
 #include "runtime/targets.hpp"
 
 #include <tileroll/error.hpp>
@@ -35,6 +36,34 @@ void tellAutograd(const Place& place, const nb::list& written) {
         place.library.attr("mark_written")(written);
 }
 
+/// Lets Ctrl-C end the wait for a binary, and logs each one.
+std::function<void(const CompileProgress&)> watcherOf(std::string subject) {
+    return [subject = std::move(subject)](const CompileProgress& progress) {
+        const nb::gil_scoped_acquire held;
+        if (PyErr_CheckSignals() != 0)
+            throw nb::python_error();
+        if (progress.done)
+            nb::module_::import_("tileroll._log")
+                .attr("report_compile")(subject.c_str(), progress.reason.c_str(), progress.seconds, progress.cached);
+    };
+}
+
+/// Puts the pending work on tensors of libraries other than PyTorch before whatever is next launched on `stream`.
+void makeReady(const nb::list& foreign, void* stream) {
+    for (const nb::handle tensor : foreign)
+        libraries().attr("make_ready")(tensor, reinterpret_cast<std::uintptr_t>(stream));
+}
+
+/// DLPack cannot make another library wait for our stream, and JAX's streams do not wait for the default one. So with
+/// such tensors, the host waits.
+void launchAndOrder(Plan& plan, const LaunchOptions& options, const Backend& backend, bool hasForeign) {
+    withoutGil([&] {
+        plan.launch(options);
+        if (hasForeign)
+            backend.synchronize(options.stream);
+    });
+}
+
 } // namespace
 
 LaunchOptions Place::launchOptions() const {
@@ -43,18 +72,23 @@ LaunchOptions Place::launchOptions() const {
     return {.stream = PyLong_AsVoidPtr(nb::int_(library.attr("stream")(device.index)).ptr())};
 }
 
-BoundPlan::BoundPlan(Program program, std::shared_ptr<const Interface> interface, const Call& call, Place place,
-                     Planned planned)
-    : program_(std::move(program)), interface_(std::move(interface)), place_(std::move(place)),
-      planned_(std::move(planned)), results_(call.results()), written_(place_.library.attr("tracked")(results_)),
-      keptAlive_(nb::make_tuple(call.capsules, place_.library.attr("keep")(call.tensors()))),
-      stream_(place_.launchOptions().stream) {
+bool Place::isCapturing() const {
+    return nb::cast<bool>(library.attr("is_capturing")());
+}
+
+BoundPlan::BoundPlan(Program program, std::shared_ptr<const Interface> interface,
+                     std::shared_ptr<const Backend> backend, const Call& call, Place place, Planned planned)
+    : program_(std::move(program)), interface_(std::move(interface)), backend_(std::move(backend)),
+      place_(std::move(place)), planned_(std::move(planned)), results_(call.results()),
+      written_(place_.library.attr("tracked")(results_)), foreignOnGpu_(call.foreignOnGpu), capsules_(call.capsules),
+      tensors_(call.tensors()), counts_(call.counts()), aliases_(place_.library.attr("aliases")(tensors_)),
+      whereabouts_(tensors_), scalars_(call.scalars()), stream_(place_.launchOptions().stream) {
     // So that any stream finds the tables filled.
     if (planned_.memory.is_valid())
         place_.library.attr("finish")(place_.device.index);
 }
 
-void BoundPlan::launch(const nb::dict& scalars) {
+bool BoundPlan::launch(const nb::dict& scalars) {
     std::vector<std::pair<std::string, Scalar>> settings;
     for (const auto [name, value] : scalars) {
         const std::string text = nb::str(name).c_str();
@@ -66,14 +100,40 @@ void BoundPlan::launch(const nb::dict& scalars) {
     const LaunchOptions options = place_.launchOptions();
     if (std::exchange(stream_, options.stream) != options.stream && planned_.memory.is_valid())
         place_.library.attr("share_with_stream")(planned_.memory);
+    const bool hasForeign = foreignOnGpu_.size() > 0 && !place_.isCapturing();
+    if (hasForeign)
+        makeReady(foreignOnGpu_, options.stream);
 
+    if (!whereabouts_.areUnchanged())
+        return false;
     if (std::exchange(running_, true))
         throw Error("another thread is launching this plan: its launches must not overlap");
     const std::unique_ptr<bool, void (*)(bool*)> done(&running_, [](bool* running) { *running = false; });
-    for (const auto& [name, value] : settings)
+    for (const auto& [name, value] : settings) {
         planned_.plan->set(name, value);
-    withoutGil([&] { planned_.plan->launch(options); });
+        scalars_[name.c_str()] = toPython(value);
+    }
+    launchAndOrder(*planned_.plan, options, *backend_, hasForeign);
     tellAutograd(place_, written_);
+    return true;
+}
+
+nb::tuple BoundPlan::arguments() const {
+    nb::dict inputs, out;
+    inputs.update(scalars_);
+    Py_ssize_t next = 0;
+    for (std::size_t id = 0; id < counts_.size(); ++id) {
+        nb::list items;
+        for (; items.size() < counts_[id]; ++next) {
+            // An input that the caller has let go of keeps the memory that it had.
+            const bool isOnlyOurs = Py_REFCNT(PyList_GET_ITEM(tensors_.ptr(), next)) == 1;
+            items.append((isOnlyOurs ? aliases_ : tensors_)[next]);
+        }
+        const Buffer& buffer = program_.ir().buffers[id];
+        (buffer.role == Buffer::Role::Output ? out : inputs)[buffer.name.c_str()] =
+            buffer.perItem ? nb::object(items) : nb::object(items[0]);
+    }
+    return nb::make_tuple(inputs, out);
 }
 
 Function::Function(Program program, const std::string& target, const std::string& architecture,
@@ -97,17 +157,21 @@ Place Function::placeOf(const Call& call) const {
 }
 
 Function::Compiled& Function::compiledFor(Device device) {
-    for (Compiled& compiled : compiled_)
-        if (compiled.device == device)
-            return compiled;
+    const auto find = [&] { return std::ranges::find(compiled_, device, &Compiled::device); };
+    if (const auto found = find(); found != compiled_.end())
+        return *found;
     Target target = target_.value_or(Target{});
     if (!target_ && device.kind != Device::Kind::Host)
         target = Target::named(device.kind == Device::Kind::Amd ? "amd" : "nvidia", architecture_);
     target.device = device.index;
-    return compiled_.emplace_back(withoutGil([&] {
-        const Kernel kernel(program_, {.target = target, .schedule = schedule_});
-        return Compiled{device, kernel, backendFor(kernel.target())};
-    }));
+    Compiled made = withoutGil([&] {
+        const std::shared_ptr<const Backend> backend = backendFor(target);
+        const auto watch = watcherOf(describeCompile(program_.ir(), backend->target()));
+        return Compiled{
+            device, Kernel(program_, {.target = target, .schedule = schedule_, .lazy = true, .watch = watch}), backend};
+    });
+    // Another thread may have been quicker.
+    return find() != compiled_.end() ? *find() : compiled_.emplace_back(std::move(made));
 }
 
 Function::Entry Function::makeEntry(Call& call, const Place& place) {
@@ -173,7 +237,9 @@ nb::list Function::call(const nb::dict& inputs, const nb::dict& out) {
     Call call(*interface_, inputs, out);
     const Place place = placeOf(call);
     const LaunchOptions options = place.launchOptions();
-    call.makeReadyFor(options.stream);
+    // Reading them has made them ready for the default stream.
+    if (options.stream != nullptr)
+        makeReady(call.foreignOnGpu, options.stream);
     // Each stream has plans of its own, so that no plan's launches overlap.
     call.geometry.insert(call.geometry.end(), {reinterpret_cast<std::intptr_t>(options.stream),
                                                reinterpret_cast<std::intptr_t>(place.library.ptr())});
@@ -195,10 +261,11 @@ nb::list Function::call(const nb::dict& inputs, const nb::dict& out) {
     Planned& planned = entry.plans.front();
     for (const Setting& setting : call.settings)
         planned.plan->set(setting.symbol->name(), setting.value);
-    withoutGil([&] { planned.plan->launch(options); });
+    launchAndOrder(*planned.plan, options, *entry.compiled->backend,
+                   call.foreignOnGpu.size() > 0 && !place.isCapturing());
     tellAutograd(place, call.written);
 
-    if (planned.memory.is_valid() && !planned.captured && nb::cast<bool>(place.library.attr("is_capturing")())) {
+    if (planned.memory.is_valid() && !planned.captured && place.isCapturing()) {
         planned.captured = true;
         captured_.append(planned.memory);
         // Its memory is prepared only when the graph runs.
@@ -231,11 +298,13 @@ BoundPlan Function::plan(const nb::dict& inputs, const nb::dict& out) {
     Call call(*interface_, inputs, out);
     const Place place = placeOf(call);
     void* const stream = place.launchOptions().stream;
-    call.makeReadyFor(stream);
+    // For a first launch that a graph captures, when it would be too late.
+    if (stream != nullptr)
+        makeReady(call.foreignOnGpu, stream);
     Entry entry = makeEntry(call, place);
     allocateOutputs(call, entry);
     Planned planned = makePlan(call, entry, place, stream);
-    return {program_, interface_, call, place, std::move(planned)};
+    return {program_, interface_, entry.compiled->backend, call, place, std::move(planned)};
 }
 
 int Function::compiled() const {

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "call.hpp"
+#include "whereabouts.hpp"
 
 #include <tileroll/kernel.hpp>
 
@@ -23,6 +24,8 @@ struct Place {
 
     /// The library's current stream or thread count.
     LaunchOptions launchOptions() const;
+    /// Whether the current stream's work is going into a graph.
+    bool isCapturing() const;
 };
 
 struct Planned {
@@ -37,22 +40,34 @@ struct Planned {
 /// A plan that keeps its tensors alive.
 class BoundPlan {
 public:
-    BoundPlan(Program program, std::shared_ptr<const Interface> interface, const Call& call, Place place,
-              Planned planned);
+    BoundPlan(Program program, std::shared_ptr<const Interface> interface, std::shared_ptr<const Backend> backend,
+              const Call& call, Place place, Planned planned);
 
-    void launch(const nb::dict& scalars);
+    /// False, with nothing done, if a tensor has moved or changed its shape since the plan was made.
+    bool launch(const nb::dict& scalars);
+    /// The inputs and the `out` for a plan to take this one's place.
+    nb::tuple arguments() const;
     const Plan& plan() const { return *planned_.plan; }
     const nb::list& results() const { return results_; }
 
 private:
     Program program_;
     std::shared_ptr<const Interface> interface_;
+    std::shared_ptr<const Backend> backend_;
     Place place_;
     Planned planned_;
     nb::list results_;
     /// Unlike a call, a plan also overwrites the outputs that it allocated.
     nb::list written_;
-    nb::object keptAlive_;
+    nb::list foreignOnGpu_;
+    nb::list capsules_;
+    /// Those of every buffer, and how many each has.
+    nb::list tensors_;
+    std::vector<std::size_t> counts_;
+    /// Views of the memory that `tensors_` had, which keep it alive.
+    nb::list aliases_;
+    Whereabouts whereabouts_;
+    nb::dict scalars_;
     void* stream_;
     bool running_ = false;
 };

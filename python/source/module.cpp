@@ -53,6 +53,7 @@ void define(nb::module_& module) {
 
     nb::class_<BoundPlan>(module, "BoundPlan")
         .def("launch", &BoundPlan::launch)
+        .def("arguments", &BoundPlan::arguments)
         .def_prop_ro("results", &BoundPlan::results)
         .def_prop_ro("launches", [](const BoundPlan& bound) { return bound.plan().launches(); })
         .def_prop_ro("tiles", [](const BoundPlan& bound) { return bound.plan().tiles(); })

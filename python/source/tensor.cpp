@@ -20,24 +20,6 @@ const dlpack::ExchangeApi* exchangeOf(nb::handle type) {
     return api && api->borrow ? api : nullptr;
 }
 
-const TensorClass* classOf(nb::handle object) {
-    // Never destroyed, since the interpreter ends first.
-    static auto* const known = new std::deque<TensorClass>;
-    const nb::handle type = object.type();
-    for (const TensorClass& tensorClass : *known)
-        if (tensorClass.type.is(type))
-            return &tensorClass;
-    if (!nb::hasattr(type, "__dlpack__"))
-        return nullptr;
-    TensorClass added{nb::borrow(type), libraries().attr("library_of")(object)};
-    if (nb::isinstance(added.library, libraries().attr("Torch"))) {
-        added.isNegated = type.attr("is_neg");
-        // This way orders no streams and has no read-only flag. PyTorch needs neither, as we launch on its stream.
-        added.exchange = exchangeOf(type);
-    }
-    return &known->emplace_back(std::move(added));
-}
-
 DataType typeOf(const dlpack::Tensor& tensor, nb::handle object) {
     using enum dlpack::TypeCode;
     static constexpr std::pair<dlpack::TypeCode, DataType> types[] = {
@@ -121,28 +103,83 @@ Tensor readCapsule(nb::handle object, const TensorClass& tensorClass, nb::list& 
     return result;
 }
 
+Tensor borrow(nb::handle object, const TensorClass& tensorClass) {
+    dlpack::Tensor tensor{};
+    if (tensorClass.exchange->borrow(object.ptr(), &tensor) != 0)
+        throw nb::python_error();
+    return describe(tensor, tensorClass, typeOf(tensor, object));
+}
+
+/// PyTorch exports a view whatever has become of its storage.
+bool isWithinStorage(nb::handle object, const Tensor& tensor) {
+    std::int64_t span = 1;
+    for (std::size_t axis = 0; axis < tensor.shape.size(); ++axis) {
+        if (tensor.shape[axis] == 0)
+            return true;
+        span =
+            tensor.strides.empty() ? span * tensor.shape[axis] : span + (tensor.shape[axis] - 1) * tensor.strides[axis];
+    }
+    const TorchApi& torch = *tensor.tensorClass->torch;
+    const std::int64_t width = sizeOf(tensor.type);
+    std::int64_t bytes = 0, offset = 0;
+    return torch.storageBytes(torch.handleOf(object), &bytes) == 0 &&
+           torch.storageOffset(torch.handleOf(object), &offset) == 0 && offset + span <= bytes / width &&
+           reinterpret_cast<std::intptr_t>(tensor.data) > offset * width;
+}
+
+/// Python's slower check is left to find the cause.
+Tensor readTorch(nb::handle object, const TensorClass& tensorClass, nb::list& capsules) {
+    const auto check = [&] { tensorClass.library.attr("check_memory")(object); };
+    if (tensorClass.interceptsOperators)
+        check();
+    if (tensorClass.isNegated(object).is(Py_True))
+        throw Error("is a lazily negated view, whose memory has the other sign: pass its resolve_neg()");
+    Tensor tensor;
+    try {
+        tensor = tensorClass.exchange ? borrow(object, tensorClass) : readCapsule(object, tensorClass, capsules);
+    } catch (const nb::python_error&) {
+        check();
+        throw;
+    }
+    if (isWithinStorage(object, tensor))
+        return tensor;
+    check();
+    throw Error("has no memory for its elements");
+}
+
 } // namespace
 
 nb::handle libraries() {
     return PyImport_AddModule("tileroll._libraries"); // The package has imported it.
 }
 
-bool isTensor(nb::handle object) {
-    return classOf(object) != nullptr;
+const TensorClass* classOf(nb::handle object) {
+    // Never destroyed, since the interpreter ends first.
+    static auto* const known = new std::deque<TensorClass>;
+    const nb::handle type = object.type();
+    for (const TensorClass& tensorClass : *known)
+        if (tensorClass.type.is(type))
+            return &tensorClass;
+    if (!nb::hasattr(type, "__dlpack__"))
+        return nullptr;
+    TensorClass added{nb::borrow(type), libraries().attr("library_of")(object)};
+    if (nb::isinstance(added.library, libraries().attr("Torch"))) {
+        added.torch.emplace(nb::cast<const char*>(added.library.attr("c_library")), object);
+        added.interceptsOperators = nb::cast<bool>(added.library.attr("intercepts_operators")(type));
+        added.isNegated = type.attr("is_neg");
+        // This way orders no streams and has no read-only flag. PyTorch needs neither, as we launch on its stream.
+        added.exchange = exchangeOf(type);
+    }
+    added.isNumPy = nb::isinstance(added.library, libraries().attr("NumPy"));
+    return &known->emplace_back(std::move(added));
 }
 
 Tensor readTensor(nb::handle object, nb::list& capsules) try {
     const TensorClass* const tensorClass = classOf(object);
     if (!tensorClass)
         throw Error(std::string("must be a tensor, not ") + nb::inst_name(object).c_str());
-    if (tensorClass->isTorch() && tensorClass->isNegated(object).is(Py_True))
-        throw Error("is a lazily negated view, whose memory has the other sign: pass its resolve_neg()");
-    if (!tensorClass->exchange)
-        return readCapsule(object, *tensorClass, capsules);
-    dlpack::Tensor tensor{};
-    if (tensorClass->exchange->borrow(object.ptr(), &tensor) != 0)
-        throw nb::python_error();
-    return describe(tensor, *tensorClass, typeOf(tensor, object));
+    return tensorClass->isTorch() ? readTorch(object, *tensorClass, capsules)
+                                  : readCapsule(object, *tensorClass, capsules);
 } catch (const nb::python_error& error) {
     if (!error.matches(PyExc_Exception))
         throw;

@@ -1,10 +1,13 @@
 // Reading any library's tensor through DLPack. This runs for every tensor of every call.
 #pragma once
 
+#include "torch_api.hpp"
+
 #include <tileroll/arguments.hpp>
 
 #include <nanobind/nanobind.h>
 
+#include <optional>
 #include <span>
 
 namespace tileroll::python {
@@ -24,10 +27,16 @@ struct TensorClass {
     /// A `tileroll._libraries.Library`.
     nb::object library;
     const dlpack::ExchangeApi* exchange = nullptr;
-    /// PyTorch's `is_neg`. Unset for other libraries.
-    nb::object isNegated{};
+    bool isNumPy = false;
 
-    bool isTorch() const { return isNegated.is_valid(); }
+    // Only for PyTorch's.
+    std::optional<TorchApi> torch{};
+    /// Its `is_neg`.
+    nb::object isNegated{};
+    /// A subclass that handles operators itself, as fake and distributed tensors do, may have no memory at all.
+    bool interceptsOperators = false;
+
+    bool isTorch() const { return torch.has_value(); }
 };
 
 /// A TensorView that borrows its shape and strides, until Python code next runs.
@@ -40,7 +49,12 @@ struct Tensor {
     std::span<const std::int64_t> shape{}, strides{};
 };
 
-bool isTensor(nb::handle object);
+/// Null unless it is a tensor.
+const TensorClass* classOf(nb::handle object);
+
+inline bool isTensor(nb::handle object) {
+    return classOf(object) != nullptr;
+}
 
 /// Adds to `capsules` whatever must live as long as the memory is used. Throws Error, with a message that continues
 /// the argument's name.

@@ -1,6 +1,8 @@
 """DLPack's rules for streams and read-only tensors, with a library that is neither PyTorch nor NumPy."""
 
 import ctypes
+from itertools import count, takewhile
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -68,3 +70,25 @@ def test_a_gpu_tensor_is_made_ready_for_the_stream_of_the_launch(
     with pytest.raises(tileroll.EnvironmentError, match="TILEROLL_CUDA"):
         kernel.plan(x=x) if planned else kernel(x=x)
     assert x.streams == asked
+
+
+STAND_IN = Path(tileroll.__file__).parents[2] / "test/libgpu_stand_in.so"
+
+
+@pytest.mark.skipif(not STAND_IN.exists(), reason="the C++ tests' stand-in for a GPU has not been built")
+@pytest.mark.parametrize("planned", [False, True])
+def test_a_launch_is_ordered_both_ways_with_another_librarys_streams(
+    monkeypatch: pytest.MonkeyPatch, planned: bool
+) -> None:
+    monkeypatch.setenv("TILEROLL_CUDA", str(STAND_IN))
+    call_numbered = ctypes.CDLL(str(STAND_IN)).standInCall
+    call_numbered.argtypes, call_numbered.restype = [ctypes.c_size_t], ctypes.c_char_p
+    kernel, x = tileroll.compile(INCREMENT), Foreign(np.zeros(3, np.float32), CUDA)
+    try:
+        plan = kernel.plan(x=x)
+    except tileroll.EnvironmentError as error:
+        pytest.skip(str(error))
+    x.streams.clear()
+    plan() if planned else kernel(x=x)
+    assert x.streams == [None]
+    assert list(takewhile(bool, map(call_numbered, count())))[-2:] == [b"launch@0", b"waitForStream@0"]

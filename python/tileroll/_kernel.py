@@ -10,15 +10,16 @@ from pathlib import Path
 from typing import Any
 
 from . import _core
-from ._libraries import eagerly
+from ._libraries import eagerly, refuse_tracing
 
 _Pack = Callable[[list[Any]], Any]
 
 
 class Plan:
-    """A kernel bound to tensors, which it keeps alive. `Kernel.plan` makes one."""
+    """A kernel bound to tensors, which it keeps alive and follows if their memory moves. `Kernel.plan` makes one."""
 
-    def __init__(self, bound: _core.BoundPlan, pack: _Pack) -> None:
+    def __init__(self, function: _core.Function, bound: _core.BoundPlan, pack: _Pack) -> None:
+        self._function = function
         self._bound = bound
         self._outputs = pack(bound.results)
 
@@ -30,8 +31,16 @@ class Plan:
         return eagerly(Plan._launch)(self, scalars)
 
     def _launch(self, scalars: dict[str, Any]) -> Any:
-        self._bound.launch(scalars)
+        refuse_tracing()
+        while not self._bound.launch(scalars):
+            self._bound = self._plan_again()
         return self._outputs
+
+    def _plan_again(self) -> _core.BoundPlan:
+        try:
+            return self._function.plan(*self._bound.arguments())
+        except _core.Error as error:
+            raise type(error)(f"the plan's tensors have changed since it was made: {error}") from None
 
     @property
     def launches(self) -> int:
@@ -71,10 +80,12 @@ class Kernel:
         return eagerly(Kernel._plan)(self, inputs, out, sizes)
 
     def _call(self, inputs: dict[str, Any], out: Any, sizes: Any) -> Any:
+        refuse_tracing()
         return self._pack(self._function.call(inputs, _sort_options(inputs, out, sizes)))
 
     def _plan(self, inputs: dict[str, Any], out: Any, sizes: Any) -> Plan:
-        return Plan(self._function.plan(inputs, _sort_options(inputs, out, sizes)), self._pack)
+        refuse_tracing()
+        return Plan(self._function, self._function.plan(inputs, _sort_options(inputs, out, sizes)), self._pack)
 
     @property
     def name(self) -> str:

@@ -8,6 +8,7 @@ import math
 import numbers
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from typing import Any, TypeVar
 
@@ -69,9 +70,13 @@ class Library:
         """A tensor of that many bytes, or None to leave it to the driver."""
         return None
 
-    def keep(self, tensors: list[Any]) -> Any:
-        """Whatever keeps the tensors' present memory alive."""
-        return tensors
+    def is_capturing(self) -> bool:
+        """Whether the current stream's work is going into a graph."""
+        return False
+
+    def aliases(self, tensors: list[Any]) -> list[Any]:
+        """Tensors that keep the present memory of these, whatever is later assigned to them."""
+        return list(tensors)
 
     def tracked(self, results: list[Any]) -> list[Any]:
         """The tensors, among results that may be lists, whose writes autograd must hear of."""
@@ -124,7 +129,40 @@ _WORTH_ALIGNING = 1 << 18
 class Torch(Library):
     """PyTorch, whose "cuda" is also ROCm."""
 
+    def __init__(self, module: Any) -> None:
+        super().__init__(module)
+        self.c_library: str = module._C.__file__
+
+    def intercepts_operators(self, kind: Any) -> bool:
+        return kind.__torch_dispatch__ is not self._module.Tensor.__torch_dispatch__
+
+    def check_memory(self, tensor: Any) -> None:
+        """Raises BufferError unless the tensor's elements lie in its storage, as its strides say."""
+        torch = self._module
+        if tensor.is_nested or tensor.layout != torch.strided:
+            kind = "nested" if tensor.is_nested else str(tensor.layout).removeprefix("torch.")
+            raise BufferError(f"its layout is {kind}, and only strided tensors are accepted")
+        if torch._C._functorch.is_functorch_wrapped_tensor(tensor) or torch._is_functional_tensor(tensor):
+            raise BufferError("it is wrapped by a transform such as vmap, grad or functionalize")
+        storage = tensor.untyped_storage()
+        if storage.device.type == "meta":
+            raise BufferError(f"it is a {'meta tensor' if tensor.is_meta else type(tensor).__name__}, with no memory")
+        if tensor.numel() == 0:
+            return
+        last = tensor.storage_offset() + sum((n - 1) * s for n, s in zip(tensor.shape, tensor.stride(), strict=True))
+        if (needed := (last + 1) * tensor.element_size()) > storage.nbytes():
+            raise BufferError(f"its storage was freed or shrunk: it has {storage.nbytes()} of {needed} bytes")
+        with suppress(RuntimeError):
+            if storage.data_ptr():
+                return
+        advice = ": pass its to_local()" if hasattr(tensor, "to_local") else ""
+        raise BufferError(f"it is a {type(tensor).__name__} with no memory of its own{advice}")
+
     def export(self, tensor: Any) -> tuple[Any, str]:
+        # The DLPack of PyTorch 2.7 and earlier lacks the 8-bit floats.
+        name = str(tensor.dtype).removeprefix("torch.")
+        if name.startswith("float8") and name in _TYPE_NAMES.values():
+            return self._module.utils.dlpack.to_dlpack(tensor.detach().view(self._module.uint8)), name
         return self._module.utils.dlpack.to_dlpack(tensor.detach()), ""
 
     def allocator(self, wanted: list[Wanted], gpu: int | None) -> Allocator:
@@ -146,9 +184,8 @@ class Torch(Library):
     def scratch(self, size: int, gpu: int) -> Any:
         return self._module.empty(size, dtype=self._module.uint8, device=self._module.device("cuda", gpu))
 
-    def keep(self, tensors: list[Any]) -> Any:
-        # Assigning to a tensor's `data` would free its storage.
-        return [each.untyped_storage() if isinstance(each, self._module.Tensor) else each for each in tensors]
+    def aliases(self, tensors: list[Any]) -> list[Any]:
+        return [each.data if isinstance(each, self._module.Tensor) else each for each in tensors]
 
     def tracked(self, results: list[Any]) -> list[Any]:
         lists = (result if isinstance(result, list) else [result] for result in results)
@@ -159,7 +196,6 @@ class Torch(Library):
         self._module.autograd.graph.increment_version(tensors)
 
     def is_capturing(self) -> bool:
-        """Whether the current stream's work is going into a graph."""
         return bool(self._module.cuda.is_current_stream_capturing())
 
     def finish(self, gpu: int) -> None:
@@ -178,7 +214,6 @@ def _library(kind: type[Library], module: Any) -> Library:
 
 
 def library_of(tensor: Any) -> Library:
-    """Asked once for each type of tensor."""
     for kind, name, base in ((Torch, "torch", "Tensor"), (NumPy, "numpy", "ndarray")):
         if (module := sys.modules.get(name)) and isinstance(tensor, getattr(module, base)):
             return _library(kind, module)
@@ -211,12 +246,24 @@ def eagerly(function: _Function) -> _Function:
 _uncompiled: dict[Any, Any] = {}
 
 
+def refuse_tracing() -> None:
+    """The tracers that work by dispatch modes would leave the kernel out of their graph."""
+    torch = sys.modules.get("torch")
+    if torch is None or not (torch._C._len_torch_dispatch_stack() or torch._C._is_torch_function_mode_enabled()):
+        return
+    keys = torch._C._TorchDispatchModeKey
+    if torch._C._get_dispatch_mode(keys.PROXY) or torch._ops._get_dispatch_mode_pre_dispatch(keys.PROXY):
+        raise Error("make_fx and torch.export cannot record a kernel: call it outside the traced function")
+    if torch._C._get_dispatch_mode(keys.FAKE):
+        raise Error("a kernel cannot run under FakeTensorMode, whose tensors have no memory")
+
+
 def make_ready(tensor: Any, stream: int) -> None:
     """Has another library order its pending work on a GPU tensor before whatever is next put on `stream`."""
     try:
-        tensor.__dlpack__(stream=stream, max_version=(1, 3))
+        tensor.__dlpack__(stream=stream or None, max_version=(1, 3))
     except TypeError:
-        tensor.__dlpack__(stream=stream)
+        tensor.__dlpack__(stream=stream or None)
 
 
 def number_of(name: str, value: Any) -> bool | int | float:
@@ -237,4 +284,9 @@ def numbers_of(name: str, tensor: Any) -> list[Any]:
             f"'{name}' is passed by value, but was given a tensor on {tensor.device}: "
             "move it to the CPU, or declare it as a tensor, such as f32[]"
         )
+    if isinstance(library := library_of(tensor), Torch):
+        try:
+            library.check_memory(tensor)
+        except BufferError as error:
+            raise Error(f"'{name}' cannot be read: {error}") from None
     return list(tensor.reshape(-1).tolist())
