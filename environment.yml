@@ -13,6 +13,7 @@ dependencies:
   - safetensors
   - pyyaml
   - onednn=3.13
+  - libopenblas=*=openmp*
   - matplotlib-base
   - pytest
   - ruff=0.16

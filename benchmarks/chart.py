@@ -16,19 +16,25 @@ Bar = tuple[str, float, float | None]
 
 
 def bars_of(run: Run, skipped: list[str]) -> list[Bar]:
-    """A name, the speed-up and the share of the limit. The transpositions become their geometric mean."""
+    """A name, the speed-up and the share of the limit. A row that tileroll loses cannot be skipped.
+
+    The transpositions become their geometric mean and the slowest.
+    """
     transpositions = run.transpositions()
     bars = [
         (result.name.replace("/", ", "), speed_up, result.share_of_limit())
         for result in run.results
         if (speed_up := result.speed_up())
         and result not in transpositions
-        and not any(fnmatch(result.name, pattern + "*") for pattern in skipped)
+        and (speed_up < 1 or not any(fnmatch(result.name, pattern + "*") for pattern in skipped))
     ]
     if transpositions:
         mean = statistics.geometric_mean(result.speed_up() or 0 for result in transpositions)
         share = statistics.geometric_mean(result.share_of_limit() or 0 for result in transpositions)
         bars.append((f"{len(transpositions)} transpositions, geometric mean", mean, share))
+        slowest = min(transpositions, key=lambda result: result.speed_up() or 0)
+        lost = sum((result.speed_up() or 0) < 1 for result in transpositions)
+        bars.append((f"the slowest transposition ({lost} lose)", slowest.speed_up() or 0, slowest.share_of_limit()))
     return sorted(bars, key=lambda bar: bar[1])
 
 
@@ -56,7 +62,7 @@ def draw(axes: Axes, run: Run, bars: list[Bar]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("runs", nargs="+", type=Path, metavar="JSON")
-    parser.add_argument("--skip", nargs="+", default=[], metavar="NAME")
+    parser.add_argument("--skip", nargs="+", default=[], metavar="NAME", help="rows to leave out, unless they lose")
     parser.add_argument("-o", "--output", type=Path, default=Path("out/benchmarks.svg"), help=".svg or .png")
     arguments = parser.parse_args()
 

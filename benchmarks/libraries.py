@@ -1,4 +1,4 @@
-"""The C++ in native/, compiled when first needed and kept in the user's cache."""
+"""OpenBLAS, and the C++ in native/, which is compiled when first needed and kept in the user's cache."""
 
 import ctypes
 import hashlib
@@ -6,18 +6,23 @@ import os
 import subprocess
 import sys
 import weakref
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
 
 from torch import Tensor
 
 HERE = Path(__file__).resolve().parent
+BuildError = subprocess.CalledProcessError
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "tileroll-benchmarks"
 
 
 def _build(sources: Sequence[Path], *flags: str) -> ctypes.CDLL:
     key = hashlib.sha256(b"".join(source.read_bytes() for source in sources) + " ".join(flags).encode()).hexdigest()
-    folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "tileroll-benchmarks"
+    folder = cache_folder()
     library = folder / f"{sources[0].stem}-{key[:16]}.so"
     if not library.exists():
         folder.mkdir(parents=True, exist_ok=True)
@@ -39,9 +44,46 @@ def _onednn() -> ctypes.CDLL:
     prefix = Path(sys.prefix)
     paths = [f"-isystem{prefix}/include", f"-L{prefix}/lib", f"-Wl,-rpath,{prefix}/lib"]
     library = _build([HERE / "native/onednn.cc"], *paths, "-ldnnl")
+    library.describe.restype = ctypes.c_char_p
     library.make_batch.restype = ctypes.c_void_p
     library.add_reorder.restype = library.add_product.restype = ctypes.c_bool
     return library
+
+
+def describe_onednn() -> str:
+    return str(_onednn().describe().decode().replace("cpu_isa_", ""))
+
+
+@cache
+def _openblas() -> ctypes.CDLL:
+    library = ctypes.CDLL(os.environ.get("OPENBLAS_LIBRARY", "libopenblas.so.0"))
+    library.openblas_get_config.restype = library.openblas_get_corename.restype = ctypes.c_char_p
+    return library
+
+
+# OpenBLAS names its kernels after processors.
+_OPENBLAS_VECTORS = {"haswell": "avx2", "zen": "avx2"} | dict.fromkeys(
+    ("skylakex", "cooperlake", "sapphirerapids"), "avx512"
+)
+
+
+def describe_openblas() -> str:
+    library = _openblas()
+    version, core = library.openblas_get_config().decode().split()[1], library.openblas_get_corename().decode()
+    threads = ("no threads", "its own threads", "OpenMP")[library.openblas_get_parallel()]
+    return f"{version}, {core} kernels, {_OPENBLAS_VECTORS.get(core.lower(), 'neither AVX2 nor AVX-512')}, {threads}"
+
+
+def openblas_products(groups: Sequence[tuple[Tensor, ...]], threads: int) -> Callable[[], object]:
+    """c = a @ b for each (a, b, c), all f32 and row-major."""
+    library = _openblas()
+    library.openblas_set_num_threads(threads)
+    row_major, as_it_is, one, zero = 101, 111, ctypes.c_float(1), ctypes.c_float(0)
+    calls = []
+    for a, b, c in groups:
+        (m, k), n = a.shape, b.size(1)
+        calls.append((row_major, as_it_is, as_it_is, m, n, k, one, address(a), k, address(b), n, zero, address(c), n))
+    return lambda: [library.cblas_sgemm(*arguments) for arguments in calls]
 
 
 def address(tensor: Tensor | None) -> ctypes.c_void_p:

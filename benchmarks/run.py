@@ -5,10 +5,12 @@ import argparse
 import ctypes
 import gc
 import os
+import subprocess
 import sys
 import traceback
 from fnmatch import fnmatch
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 ROOT = Path(__file__).resolve().parent.parent
 # Without an installed package: a checkout's build, or the GPU bundle's copy.
@@ -16,12 +18,13 @@ sys.path.append(str(ROOT / ("build/python" if (ROOT / "build").exists() else "py
 # Otherwise torch.compile leaves a pool of processes starting up while others are timed.
 os.environ.setdefault("TORCHINDUCTOR_COMPILE_THREADS", "1")
 
+import peers  # noqa: E402
 import tileroll  # noqa: E402
 import torch  # noqa: E402
 from harness import first_line  # noqa: E402
-from results import Result, Run, table_row  # noqa: E402
+from results import OURS, Result, Run, table_row  # noqa: E402
 from settings import Settings, read_table, stand_in_model, stand_in_transpositions  # noqa: E402
-from workloads import fused, lists, products, reorders, startup  # noqa: E402
+from workloads import compiling, fused, lists, products, reorders, startup  # noqa: E402
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -39,6 +42,8 @@ def parse_arguments() -> argparse.Namespace:
     add("--tiny", action="store_true", help="sizes that only show that everything runs")
     add("--no-compile", action="store_true", help="leave out torch.compile")
     add("--output", type=Path, default=Path("out/benchmarks.json"), help="the table goes beside it, as .md")
+    add("--against", type=Path, metavar="DIR", help="also time the build of tileroll whose package is in this folder")
+    add("--exactly", help=argparse.SUPPRESS)
     return parser.parse_args()
 
 
@@ -60,8 +65,7 @@ def settings_from(arguments: argparse.Namespace) -> Settings:
 
 
 def describe_machine(arguments: argparse.Namespace) -> dict[str, str]:
-    models = [line for line in Path("/proc/cpuinfo").read_text().splitlines() if line.startswith("model name")]
-    processor = models[0].partition(": ")[2] if models else os.uname().machine
+    processor = peers.processor_field("model name") or os.uname().machine
     tables = {"models": arguments.model, "transpositions": arguments.transpositions}
     stand_ins = " and ".join(name for name, given in tables.items() if not given)
     return {
@@ -82,27 +86,47 @@ def keep_freed_memory() -> None:
     libc.mallopt(trim_threshold, -1)
 
 
+def add_other_build(result: Result, folder: Path) -> None:
+    """Two builds cannot share a process, so the other runs the workload in its own, straight after ours."""
+    with TemporaryDirectory() as temporary:
+        output = Path(temporary, "run.json")
+        command = [sys.executable, *sys.argv, "--exactly", result.name, "--no-compile", "--output", str(output)]
+        subprocess.run(command, env=os.environ | {"PYTHONPATH": str(folder)}, stdout=subprocess.DEVNULL)
+        other = Run.load(output).results[0] if output.exists() else Result(result.name, failure="it crashed")
+    if other.failure:
+        result.notes.append(f"the other build did not run ({other.failure})")
+    else:
+        result.seconds["other build"] = other.seconds[OURS]
+
+
 def main() -> int:
     arguments = parse_arguments()
     settings = settings_from(arguments)
+    if arguments.against and not (arguments.against / "tileroll").is_dir():
+        sys.exit(f"{arguments.against} has no package tileroll")
 
     def matches(name: str, patterns: list[str]) -> bool:
         return any(fnmatch(name, pattern + "*") for pattern in patterns)
 
     chosen = [
         (name, measure)
-        for module in (lists, fused, products, reorders, startup)
+        for module in (lists, fused, products, reorders, startup, compiling)
         for name, measure in module.workloads(settings)
-        if matches(name, arguments.only or [""]) and not matches(name, arguments.skip)
+        if matches(name, arguments.only or [""])
+        and not matches(name, arguments.skip)
+        and arguments.exactly in (None, name)
     ]
     if arguments.list or not chosen:
         print("\n".join(name for name, _ in chosen) or "No workload has such a name: see --list")
         return 0 if chosen else 2
 
     torch.set_num_threads(arguments.threads)
+    try:
+        run = Run(describe_machine(arguments) | ({} if settings.on_gpu else peers.prepare(settings)))
+    except peers.Crippled as error:
+        sys.exit(f"A peer is crippled, so the ratios would flatter tileroll. {error}")
     keep_freed_memory()
     gc.freeze()
-    run = Run(describe_machine(arguments))
     print(run.heading(), flush=True)
     for name, measure in chosen:
         try:
@@ -111,6 +135,9 @@ def main() -> int:
         except Exception as error:
             traceback.print_exc(limit=-3)
             run.results.append(Result(name, failure=first_line(error)))
+        # Planning is timed by a C++ program, which is no part of the package.
+        if arguments.against and not arguments.exactly and not run.results[-1].failure and "planning/" not in name:
+            add_other_build(run.results[-1], arguments.against)
         print(table_row(run.results[-1]), flush=True)
         run.save(arguments.output)
         gc.collect()

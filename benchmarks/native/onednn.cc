@@ -1,7 +1,9 @@
 // oneDNN primitives that are made once and run back to back, with no Python between them. Failures return false.
 #include <oneapi/dnnl/dnnl.hpp>
+#include <oneapi/dnnl/dnnl_debug.h>
 
 #include <cstring>
+#include <string>
 
 namespace {
 
@@ -24,6 +26,14 @@ struct Batch {
 };
 
 } // namespace
+
+/// Its version and its instruction set.
+extern "C" const char* describe() {
+    static const std::string text = std::to_string(dnnl_version()->major) + "." +
+                                    std::to_string(dnnl_version()->minor) + ", " +
+                                    dnnl_cpu_isa2str(dnnl_get_effective_cpu_isa());
+    return text.c_str();
+}
 
 extern "C" Batch* make_batch() {
     return new Batch;

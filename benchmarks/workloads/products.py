@@ -7,7 +7,7 @@ from itertools import accumulate
 import tileroll
 import torch
 from harness import Contest, Work, Workloads, bytes_of, compare, writes
-from libraries import OneDnn
+from libraries import OneDnn, openblas_products
 from results import Result
 from settings import Settings
 
@@ -56,6 +56,8 @@ def _grouped(name: str, settings: Settings, rows: list[int], side: int) -> Resul
         contest.notes.append("the peer is the loop, and the limit counts only memory")
     else:
         contest.add("oneDNN", onednn, writes(ours, theirs, tolerance))
+        openblas = partial(openblas_products, groups, torch.get_num_threads())
+        contest.add("OpenBLAS", openblas, writes(ours, theirs, tolerance))
     return contest.run()
 
 
