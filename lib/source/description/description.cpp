@@ -4,6 +4,7 @@
 #include "description/interface.hpp"
 #include "support/deep_stack.hpp"
 #include "support/nearest_name.hpp"
+#include "support/utf8.hpp"
 
 #include <algorithm>
 #include <cerrno>
@@ -17,11 +18,11 @@ namespace {
 class Reader {
 public:
     Reader(const std::string& fileName, std::string_view text)
-        : source_(fileName.empty() ? "kernel.yaml" : fileName, text), root_(parseYaml(source_)) {
+        : document_(fileName.empty() ? "kernel.yaml" : fileName, text) {
         if (root_.kind != Yaml::Kind::Map)
             source_.fail(root_.offset, "a description is a YAML map with the keys inputs, compute and outputs");
         expectKeys(source_, root_, {"name", "inputs", "compute", "outputs", "layouts", "schedule", "sample"});
-        name_ = root_.find("name") ? textOf(source_, block("name"), "the kernel's name")
+        name_ = root_.find("name") ? namesIn(block("name"), "the kernel's name")
                                    : std::filesystem::path(fileName).stem().string();
         if (name_.empty())
             name_ = "kernel";
@@ -61,6 +62,16 @@ private:
         return found ? *found : nothing;
     }
 
+    /// As `textOf`, for text that goes into generated source and tensor files.
+    const std::string& namesIn(const Yaml& node, std::string_view what) const {
+        for (std::string_view rest = textOf(source_, node, what); !rest.empty();
+             rest.remove_prefix(characterLength(rest)))
+            if (characterLength(rest) == 0)
+                source_.fail(node.offset, fmt::format("the byte 0x{:02x} is not text; save the file as UTF-8",
+                                                      static_cast<unsigned char>(rest.front())));
+        return node.text;
+    }
+
     std::optional<Word> layoutOf(const std::string& name) const {
         const auto found = layouts_.find(name);
         return found == layouts_.end() ? std::nullopt : std::optional(found->second);
@@ -91,11 +102,13 @@ private:
         }
     }
 
-    /// The text of a block starts on the line after its `|`.
+    /// A scalar's text follows its tag and its anchor, and that of a block starts on the line after its `|`.
     Excerpt excerptOf(const Yaml& node) const {
         const std::string& text = source_.text();
-        const bool isBlock = text[node.offset] == '|' || text[node.offset] == '>';
-        return {source_, isBlock ? text.find('\n', node.offset) : node.offset, node.text};
+        std::size_t start = node.offset;
+        while (text[start] == '!' || text[start] == '&')
+            start = std::min(text.find_first_not_of(" \n", text.find_first_of(" \n", start)), text.size());
+        return {source_, text[start] == '|' || text[start] == '>' ? text.find('\n', start) : start, node.text};
     }
 
     std::vector<InputText> readInputs() const {
@@ -104,7 +117,8 @@ private:
         std::vector<InputText> inputs;
         for (std::size_t i = 0; i < map.keys.size(); ++i) {
             const Yaml &key = map.keys[i], &declaration = map.children[i];
-            textOf(source_, declaration, "a declaration such as f32[N] or float");
+            namesIn(key, "a name");
+            namesIn(declaration, "a declaration such as f32[N] or float");
             inputs.push_back(
                 {{key.text, key.offset}, parseDeclaration(source_, excerptOf(declaration)), layoutOf(key.text)});
         }
@@ -117,18 +131,25 @@ private:
             return {};
         textOf(source_, node, "'|' and then a statement on each line");
         const Excerpt excerpt = excerptOf(node);
-        const std::size_t first = node.text.find_first_not_of(" \n");
-        const std::string& text = source_.text();
-        const bool keepsLines = text[node.offset] == '|' || text[node.offset] == '"';
-        if (!keepsLines && first != std::string::npos &&
-            text.find('\n', excerpt.offsets[first]) < excerpt.offsets.back())
-            source_.fail(node.offset, "YAML joins these lines into one; write 'compute: |' to keep them apart");
-        return parseStatements(source_, excerpt);
+        try {
+            return parseStatements(source_, excerpt);
+        } catch (const PlacedError& error) {
+            if (!joinsLines(excerpt))
+                throw;
+            throw PlacedError(fmt::format(
+                "{}\nYAML has joined these lines into one; write 'compute: |' to keep them apart", error.what()));
+        }
+    }
+
+    bool joinsLines(const Excerpt& excerpt) const {
+        const std::size_t first = excerpt.text.find_first_not_of(" \n"), last = excerpt.text.find_last_not_of(" \n");
+        return excerpt.text.find('\n', first) > last && first != std::string::npos &&
+               source_.text().find('\n', excerpt.offsets[first]) < excerpt.offsets[last];
     }
 
     void addOutputs(ir::Builder& builder, Interface& interface, Evaluator& evaluator, const Names& names) const {
         for (const Yaml& output : outputs()) {
-            const std::string& name = textOf(source_, output, "a name");
+            const std::string& name = namesIn(output, "a name");
             const auto found = names.find(name);
             if (found == names.end())
                 source_.fail(output.offset, "the output " + inQuotes(name) + " is never assigned" +
@@ -142,8 +163,9 @@ private:
         }
     }
 
-    Source source_;
-    Yaml root_;
+    const YamlDocument document_;
+    const Source& source_ = document_.source;
+    const Yaml& root_ = document_.root;
     std::string name_;
     std::map<std::string, Word> layouts_;
 };

@@ -11,8 +11,6 @@ namespace tileroll {
 namespace language {
 namespace {
 
-using Kind = Yaml::Kind;
-
 /// Reads entries, each as what its name is in the program.
 class SampleReader {
 public:
@@ -100,10 +98,12 @@ private:
         return result;
     }
 
-    static bool isNested(const Yaml& node) { return std::ranges::count(node.children, Kind::List, &Yaml::kind) > 0; }
+    static bool isNested(const Yaml& node) {
+        return std::ranges::count(node.children, Yaml::Kind::List, &Yaml::kind) > 0;
+    }
 
     PerItem<Scalar> readScalars(const Variable& variable, const Yaml& node) const {
-        return perItem(node, node.kind == Kind::List, variable.perItem,
+        return perItem(node, node.kind == Yaml::Kind::List, variable.perItem,
                        [&](const Yaml& entry) { return scalar(variable, entry); });
     }
 
@@ -122,7 +122,7 @@ private:
     }
 
     void flatten(const Yaml& node, std::vector<Scalar>& values) const {
-        if (node.kind != Kind::List)
+        if (node.kind != Yaml::Kind::List)
             return values.push_back(number(node));
         for (const Yaml& child : node.children)
             flatten(child, values);
@@ -139,7 +139,7 @@ private:
     }
 
     void readTensor(const Buffer& buffer, const Yaml& node) {
-        if (node.kind != Kind::Map)
+        if (node.kind != Yaml::Kind::Map)
             refuse(node, "{min: a, max: b}, {values: [...]} or {dtypes: [...]}");
         expectKeys(source_, node, {"min", "max", "values", "dtypes"});
         TensorSample& tensor = sample_.tensors[name_];
@@ -157,9 +157,10 @@ private:
                 return flat;
             });
         if (const Yaml* types = node.find("dtypes")) {
-            const bool isSingle = !buffer.perItem && types->kind == Kind::List && types->children.size() == 1;
-            tensor.types = perItem(isSingle ? types->children.front() : *types, types->kind == Kind::List && !isSingle,
-                                   buffer.perItem, [&](const Yaml& entry) { return type(buffer, entry); });
+            const bool isSingle = !buffer.perItem && types->kind == Yaml::Kind::List && types->children.size() == 1;
+            tensor.types =
+                perItem(isSingle ? types->children.front() : *types, types->kind == Yaml::Kind::List && !isSingle,
+                        buffer.perItem, [&](const Yaml& entry) { return type(buffer, entry); });
         }
     }
 

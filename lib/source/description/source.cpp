@@ -21,6 +21,13 @@ bool isSpace(char c) {
     return c == ' ' || c == '\t' || c == '\n';
 }
 
+/// Of the white space with which `text` begins, which may be written as an escape.
+std::size_t spaceLength(std::string_view text, bool mayBeEscaped) {
+    if (mayBeEscaped && text.starts_with('\\') && text.substr(1, 1).find_first_of("nrt \n") == 0)
+        return 2;
+    return !text.empty() && isSpace(text.front()) ? 1 : 0;
+}
+
 /// Valid UTF-8 with no control characters, whatever `text` holds.
 std::string printable(std::string_view text) {
     std::string result;
@@ -41,14 +48,13 @@ std::size_t widthOf(std::string_view text) {
 
 } // namespace
 
-Source::Source(std::string name, std::string_view text) : name_(std::move(name)), lineStarts_{0} {
-    const std::string subject = name_.empty() ? "the text" : name_;
+void requireWithinLimit(const std::string& name, std::string_view text) {
     if (text.size() > maxSourceBytes)
-        throw PlacedError(subject + " is too long: the limit for a description is 1 MiB");
-    if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff"))
-        throw PlacedError(subject + " is in UTF-16; save it as UTF-8");
-    if (text.starts_with("\xef\xbb\xbf"))
-        text.remove_prefix(3);
+        throw PlacedError((name.empty() ? "the text" : name) + " is too long: the limit for a description is 1 MiB");
+}
+
+Source::Source(std::string name, std::string_view text) : name_(std::move(name)), lineStarts_{0} {
+    requireWithinLimit(name_, text);
     for (std::size_t i = 0; i < text.size(); ++i) {
         if (text.substr(i, 2) == "\r\n")
             continue;
@@ -56,17 +62,10 @@ Source::Source(std::string name, std::string_view text) : name_(std::move(name))
         if (text_.back() == '\n')
             lineStarts_.push_back(text_.size());
     }
-    checkCharacters();
 }
 
-void Source::checkCharacters() const {
-    for (std::size_t offset = 0; offset < text_.size();) {
-        const std::size_t length = characterLength(std::string_view(text_).substr(offset));
-        if (length == 0 || (isControl(text_[offset]) && !isSpace(text_[offset])))
-            fail(offset, fmt::format("the byte 0x{:02x} is not text; a description is a YAML file in UTF-8",
-                                     static_cast<unsigned char>(text_[offset])));
-        offset += length;
-    }
+std::size_t Source::offsetAt(std::size_t row, std::size_t column) const {
+    return row < lineStarts_.size() ? lineStarts_[row] + std::min(column, line(lineStarts_[row]).size()) : text_.size();
 }
 
 std::size_t Source::lineNumber(std::size_t offset) const {
@@ -103,17 +102,21 @@ Excerpt::Excerpt(const Source& source, std::size_t start, std::string content) :
     // YAML changes only white space, quotes and escapes, so each other byte is the next of its kind.
     constexpr std::size_t longestEscape = 10;
     const std::string_view whole = source.text();
-    std::size_t next = std::min(start, whole.size());
+    std::size_t next = std::min(start, whole.size()), pastSpace = next;
     for (const char c : text) {
+        // A line's end finds the way again after characters that the source spells otherwise.
+        while (c == '\n' && next < whole.size() && whole[next] != '\n' && whole.substr(next, 2) != "\\n")
+            ++next;
         if (isSpace(c)) {
             offsets.push_back(next);
             continue;
         }
-        while (next < whole.size() && isSpace(whole[next]))
-            ++next;
-        const std::size_t skipped = whole.substr(next, longestEscape).find(c);
-        offsets.push_back(skipped == std::string_view::npos ? next : next + skipped);
-        next = std::min(offsets.back() + 1, whole.size());
+        for (pastSpace = std::max(next, pastSpace);
+             const std::size_t length = spaceLength(whole.substr(pastSpace), c != '\\');)
+            pastSpace += length;
+        const std::size_t skipped = whole.substr(pastSpace, longestEscape).find(c);
+        offsets.push_back(skipped == std::string_view::npos ? next : pastSpace + skipped);
+        next = offsets.back() + (skipped == std::string_view::npos ? 0 : 1);
     }
     offsets.push_back(next);
 }

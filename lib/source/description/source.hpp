@@ -19,13 +19,17 @@ public:
     using Error::Error;
 };
 
+/// Throws PlacedError past `maxSourceBytes`.
+void requireWithinLimit(const std::string& name, std::string_view text);
+
 class Source {
 public:
-    /// Drops a byte-order mark, makes all line ends "\n" and refuses what is not UTF-8 text. Messages about a source
-    /// with no `name` have no place.
+    /// Makes all line ends "\n". Messages about a source with no `name` have no place.
     Source(std::string name, std::string_view text);
 
     const std::string& text() const { return text_; }
+    /// Both count from 0. A place beyond its line, or beyond the text, is the end of that.
+    std::size_t offsetAt(std::size_t row, std::size_t column) const;
     /// "file:line:column"
     std::string place(std::size_t offset) const;
     /// The whole line around `offset`.
@@ -47,7 +51,6 @@ public:
 
 private:
     std::size_t lineNumber(std::size_t offset) const;
-    void checkCharacters() const;
 
     std::string name_;
     std::string text_;

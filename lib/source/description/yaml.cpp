@@ -11,16 +11,20 @@
 #include <charconv>
 #include <fmt/format.h>
 #include <limits>
+#include <map>
 #include <set>
+#include <span>
 #include <sstream>
 #include <utility>
 
 namespace tileroll::language {
 namespace {
 
-using Kind = Yaml::Kind;
+std::size_t offsetOf(const Source& source, const YAML::Mark& mark) {
+    return source.offsetAt(static_cast<std::size_t>(mark.line), static_cast<std::size_t>(mark.column));
+}
 
-/// Builds the tree from events, since yaml-cpp's own loader expands aliases and lets repeated keys pass.
+/// Builds the tree from events, since yaml-cpp's own loader lets repeated keys pass, and aliases nest without end.
 class TreeBuilder : public YAML::EventHandler {
 public:
     explicit TreeBuilder(const Source& source) : source_(source) {}
@@ -29,54 +33,97 @@ public:
 
     void OnDocumentStart(const YAML::Mark& mark) override {
         if (std::exchange(hasDocument_, true))
-            source_.fail(offsetOf(mark), "the description has already ended here; check the indentation, and write "
-                                         "one document to a file");
+            source_.fail(offsetOf(source_, mark), "the description has already ended here; check the indentation, and "
+                                                  "write one document to a file");
     }
     void OnDocumentEnd() override {}
-    void OnAlias(const YAML::Mark& mark, YAML::anchor_t) override {
-        source_.fail(offsetOf(mark), "YAML aliases are not supported; write the value out");
+    void OnNull(const YAML::Mark& mark, YAML::anchor_t anchor) override { start(Yaml::Kind::Null, mark, {}, anchor); }
+    void OnScalar(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
+                  const std::string& value) override {
+        start(Yaml::Kind::Text, mark, tag, anchor, value);
     }
-    void OnNull(const YAML::Mark& mark, YAML::anchor_t) override { add({Kind::Null, offsetOf(mark)}); }
-    void OnScalar(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t, const std::string& value) override {
-        refuseTag(mark, tag);
-        add({Kind::Text, offsetOf(mark), value});
-    }
-    void OnSequenceStart(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t,
+    void OnSequenceStart(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
                          YAML::EmitterStyle::value) override {
-        open(Kind::List, mark, tag);
+        start(Yaml::Kind::List, mark, tag, anchor);
     }
-    void OnMapStart(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t,
+    void OnMapStart(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
                     YAML::EmitterStyle::value) override {
-        open(Kind::Map, mark, tag);
+        start(Yaml::Kind::Map, mark, tag, anchor);
     }
-    void OnSequenceEnd() override { close(); }
-    void OnMapEnd() override { close(); }
+    void OnSequenceEnd() override { take(std::nullopt); }
+    void OnMapEnd() override { take(std::nullopt); }
 
-    std::size_t offsetOf(const YAML::Mark& mark) const {
-        return mark.pos < 0 ? source_.text().size() : std::min<std::size_t>(mark.pos, source_.text().size());
+    void OnAlias(const YAML::Mark& mark, YAML::anchor_t anchor) override {
+        const std::size_t depth = open_.size(), end = events_.size();
+        std::size_t next = anchors_.at(anchor);
+        do {
+            if (next == end)
+                source_.fail(offsetOf(source_, mark), "aliases cannot stand for a value that holds them");
+            const Event event = events_[next++];
+            repeatedBytes_ += 1 + (event ? event->text.size() : 0);
+            if (repeatedBytes_ > maxSourceBytes)
+                source_.fail(offsetOf(source_, mark), "the aliases repeat too much: the limit is 1 MiB");
+            take(event);
+        } while (open_.size() > depth);
     }
 
 private:
-    void refuseTag(const YAML::Mark& mark, const std::string& tag) const {
-        if (tag.size() > 1)
-            source_.fail(offsetOf(mark), "YAML tags are not supported; remove it");
+    /// A node without its children, or nothing for the end of a list or a map.
+    using Event = std::optional<Yaml>;
+
+    void start(Yaml::Kind kind, const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
+               const std::string& text = {}) {
+        static const std::set<std::string> types{"str", "int", "float", "bool", "null", "seq", "map", "merge"};
+        constexpr std::string_view standard = "tag:yaml.org,2002:";
+        const std::string type = tag.starts_with(standard) ? tag.substr(standard.size()) : "";
+        if (tag.size() > 1 && !types.contains(type))
+            source_.fail(offsetOf(source_, mark), "only YAML's standard tags, such as !!int, mean something here");
+        if (anchor != YAML::NullAnchor)
+            anchors_[anchor] = events_.size();
+        const bool isNull = kind == Yaml::Kind::Text && type == "null";
+        take(Yaml{isNull ? Yaml::Kind::Null : kind, offsetOf(source_, mark), isNull ? "" : text});
     }
 
-    void open(Kind kind, const YAML::Mark& mark, const std::string& tag) {
-        refuseTag(mark, tag);
-        if (std::ssize(open_) >= maxNesting)
-            source_.fail(offsetOf(mark), fmt::format("nested too deeply: the limit is {}", maxNesting));
-        open_.push_back({kind, offsetOf(mark)});
+    void take(const Event& event) {
+        if (!anchors_.empty())
+            events_.push_back(event);
+        if (!event)
+            close();
+        else if (event->kind == Yaml::Kind::Null || event->kind == Yaml::Kind::Text)
+            add(*event);
+        else if (std::ssize(open_) < maxNesting)
+            open_.push_back(*event);
+        else
+            source_.fail(event->offset, fmt::format("nested too deeply: the limit is {}", maxNesting));
     }
 
     void close() {
         Yaml node = std::move(open_.back());
         open_.pop_back();
-        std::set<std::string_view> seen;
+        std::set<std::string> seen;
         for (const Yaml& key : node.keys)
             if (!seen.insert(key.text).second)
                 source_.fail(key.offset, fmt::format("the key {} is repeated", inQuotes(key.text)));
+        if (seen.contains("<<"))
+            merge(node, seen);
         add(std::move(node));
+    }
+
+    /// Replaces the key `<<` by the entries of its maps, but for those whose keys are `seen`.
+    void merge(Yaml& map, std::set<std::string>& seen) const {
+        const auto at = std::ranges::find(map.keys, "<<", &Yaml::text) - map.keys.begin();
+        Yaml merged = std::move(map.children[static_cast<std::size_t>(at)]);
+        map.keys.erase(map.keys.begin() + at);
+        map.children.erase(map.children.begin() + at);
+        for (Yaml& other : merged.kind == Yaml::Kind::List ? std::span(merged.children) : std::span(&merged, 1)) {
+            expectMap(source_, other, "a map to merge");
+            for (std::size_t i = 0; i < other.keys.size(); ++i) {
+                if (!seen.insert(other.keys[i].text).second)
+                    continue;
+                map.keys.push_back(std::move(other.keys[i]));
+                map.children.push_back(std::move(other.children[i]));
+            }
+        }
     }
 
     void add(Yaml node) {
@@ -85,11 +132,11 @@ private:
             return;
         }
         Yaml& parent = open_.back();
-        const bool isKey = parent.kind == Kind::Map && parent.keys.size() == parent.children.size();
-        if (isKey && node.kind != Kind::Text)
+        const bool isKey = parent.kind == Yaml::Kind::Map && parent.keys.size() == parent.children.size();
+        if (isKey && node.kind != Yaml::Kind::Text)
             source_.fail(node.offset, "a key must be a name; YAML reads null and ~ as nothing, unless they are quoted");
         // yaml-cpp places a missing value at whatever follows it.
-        if (!isKey && parent.kind == Kind::Map && node.kind == Kind::Null)
+        if (!isKey && parent.kind == Yaml::Kind::Map && node.kind == Yaml::Kind::Null)
             node.offset = parent.keys.back().offset;
         (isKey ? parent.keys : parent.children).push_back(std::move(node));
     }
@@ -97,7 +144,21 @@ private:
     const Source& source_;
     std::vector<Yaml> open_;
     bool hasDocument_ = false;
+    /// All since the first anchor, and where each anchor's begin. An alias takes those again.
+    std::vector<Event> events_;
+    std::map<YAML::anchor_t, std::size_t> anchors_;
+    std::size_t repeatedBytes_ = 0;
 };
+
+/// yaml-cpp does not give out the text that it decodes, so messages quote the bytes. Without a byte-order mark and
+/// NULs, ASCII is the same in every encoding. In a wide one, a CR may be half of some other character.
+std::string quotable(const std::string& name, std::string_view bytes) {
+    requireWithinLimit(name, bytes);
+    std::string text(bytes);
+    if (std::erase(text, '\0') > 0)
+        std::erase(text, '\r');
+    return text.erase(0, text.find_first_not_of("\xef\xbb\xbf\xfe\xff"));
+}
 
 std::string adviceFor(std::string_view line, std::string_view problem) {
     const auto has = [&](char c) { return line.find(c) != std::string_view::npos; };
@@ -130,21 +191,22 @@ const Yaml* Yaml::find(std::string_view key) const {
 }
 
 std::string Yaml::describe() const {
-    return kind == Kind::Text   ? inQuotes(text)
-           : kind == Kind::List ? "a list"
-           : kind == Kind::Map  ? "a map"
-                                : "nothing";
+    return kind == Yaml::Kind::Text   ? inQuotes(text)
+           : kind == Yaml::Kind::List ? "a list"
+           : kind == Yaml::Kind::Map  ? "a map"
+                                      : "nothing";
 }
 
-Yaml parseYaml(const Source& source) {
-    std::istringstream stream(source.text());
+YamlDocument::YamlDocument(const std::string& name, std::string_view bytes) : source(name, quotable(name, bytes)) {
+    // yaml-cpp 0.7 takes a lone CR for no line end, and the source has none.
+    std::istringstream stream(bytes.find('\0') == std::string_view::npos ? source.text() : std::string(bytes));
     TreeBuilder builder(source);
     try {
         YAML::Parser parser(stream);
         while (parser.HandleNextDocument(builder)) {
         }
     } catch (const YAML::Exception& error) {
-        const std::size_t offset = builder.offsetOf(error.mark);
+        const std::size_t offset = offsetOf(source, error.mark);
         const std::size_t nearby = offset - std::min(offset, source.line(offset).size() + 200);
         if (const std::size_t space = source.text().find("\xc2\xa0", nearby); space <= offset)
             source.fail(space, "not valid YAML: this is a no-break space; type a plain one");
@@ -152,24 +214,24 @@ Yaml parseYaml(const Source& source) {
         source.fail(offset, "not valid YAML: " + problem.substr(1, problem.size() - 2) +
                                 adviceFor(source.line(offset), error.msg));
     }
-    return std::move(builder.root);
+    root = std::move(builder.root);
 }
 
 Yaml parseOption(std::string_view text) {
-    Yaml list = parseYaml(Source({}, fmt::format("[{}]", text)));
-    if (list.kind != Kind::List || list.children.empty())
+    Yaml list = YamlDocument({}, fmt::format("[{}]", text)).root;
+    if (list.kind != Yaml::Kind::List || list.children.empty())
         return {};
     return list.children.size() == 1 ? std::move(list.children.front()) : std::move(list);
 }
 
 const std::string& textOf(const Source& source, const Yaml& node, std::string_view what) {
-    if (node.kind != Kind::Text)
+    if (node.kind != Yaml::Kind::Text)
         source.fail(node.offset, fmt::format("expected {}, not {}", what, node.describe()));
     return node.text;
 }
 
 void expectMap(const Source& source, const Yaml& node, std::string_view what) {
-    if (node.kind == Kind::Map || node.kind == Kind::Null)
+    if (node.kind == Yaml::Kind::Map || node.kind == Yaml::Kind::Null)
         return;
     const bool lacksSpace = node.text.find(':') != std::string::npos;
     source.fail(node.offset, fmt::format("expected {}, not {}{}", what, node.describe(),
@@ -183,7 +245,7 @@ void expectKeys(const Source& source, const Yaml& map, const std::vector<std::st
 }
 
 std::vector<Yaml> elementsOf(const Source& source, const Yaml& node, std::string_view what) {
-    if (node.kind == Kind::List)
+    if (node.kind == Yaml::Kind::List)
         return node.children;
     textOf(source, node, what);
     return {node};

@@ -1,4 +1,4 @@
-// A strict YAML tree: one document, with no aliases, tags or repeated keys. Every scalar is kept as text.
+// One YAML document as a tree, with its aliases and merge keys written out. Every scalar is kept as text.
 #pragma once
 
 #include "description/source.hpp"
@@ -26,7 +26,15 @@ struct Yaml {
     std::string describe() const;
 };
 
-Yaml parseYaml(const Source& source);
+struct YamlDocument {
+    /// `bytes` are in any encoding that YAML allows.
+    YamlDocument(const std::string& name, std::string_view bytes);
+
+    /// For messages.
+    Source source;
+    Yaml root;
+};
+
 /// A value from a command line, where a list needs no brackets: "10, 20".
 Yaml parseOption(std::string_view text);
 
