@@ -4,6 +4,7 @@
 #include "export/interface.hpp"
 #include "reference/reference.hpp"
 #include "support/deep_stack.hpp"
+#include "support/partial.hpp"
 #include "support/run.hpp"
 #include "support/scratch_folder.hpp"
 #include "workload/workload.hpp"
@@ -69,7 +70,7 @@ std::string compilerFor(const Target& target) {
 bool hasCompiler(const Target& target) {
     const bool found = std::system(("command -v " + compilerFor(target) + " >/dev/null").c_str()) == 0;
     if (!found)
-        WARN("skipped: no compiler for " << target.architecture);
+        skip("no compiler for " + target.architecture);
     return found;
 }
 
@@ -191,15 +192,15 @@ TEST_CASE("an exported launcher takes any strides and names, and refuses bad arg
     CHECK_THAT(library.call(arguments), Contains("has no data"));
 }
 
-TEST_CASE("exported GPU kernels compile") {
+TEST_CASE("exported GPU kernels compile", "[skippable]") {
     const Target target = GENERATE(Target::named("amd", "gfx90a"), Target::named("nvidia", "sm_90"));
     const Case example(R"({inputs: {x: "list f16[n]", a: float}, compute: y = exp(a * x), outputs: [y]})");
     if (hasCompiler(target))
         const Library library(example, target);
 }
 
-TEST_CASE("every example exports and runs, on a GPU if there is one", "[.long]") {
-    const std::string path = GENERATE(from_range(examples()));
+TEST_CASE("every example exports and runs, on a GPU if there is one", "[.long][skippable]") {
+    const std::string path = GENERATE(from_range(sliceOf(examples())));
     CAPTURE(path);
     const Target target = backendFor(Target::named("auto"))->target();
     if (const Case example = Case::example(path); hasCompiler(target))

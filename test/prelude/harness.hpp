@@ -3,6 +3,7 @@
 
 #include "codegen/prelude.hpp"
 #include "runtime/backend.hpp"
+#include "support/partial.hpp"
 
 #include <tileroll/error.hpp>
 
@@ -70,13 +71,13 @@ private:
     std::shared_ptr<Module> module_;
 };
 
-/// `hosts`, and the GPU if there is one.
-inline std::vector<Target> withRealGpu(std::vector<Target> hosts) {
+/// Calls `work` with the GPU, if there is one.
+template <class Work>
+void onRealGpu(Work work) {
     if (const Target best = Target::named("auto"); best.kind != Target::Kind::Cpu)
-        hosts.push_back(best);
+        work(best);
     else
-        WARN("skipped: the run on a real GPU");
-    return hosts;
+        test::skip("there is no GPU");
 }
 
 /// Calls `test` with a target for each vendor's compiler and each family of instructions, where it is installed.
@@ -87,7 +88,7 @@ void forEachGpuCompiler(Test test) {
         try {
             test(Target::named(vendor, architecture));
         } catch (const EnvironmentError& error) {
-            WARN("skipped: " << error.what());
+            tileroll::test::skip(error.what());
         }
     }
 }

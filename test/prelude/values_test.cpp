@@ -294,11 +294,14 @@ TEST_CASE("values are right on cpu, and the same at each width") {
 }
 
 TEST_CASE("values are right with a GPU's prelude") {
-    for (const Target& target : withRealGpu({Target::named("emulate")}))
-        checkAll(target, [](std::size_t n) { return std::vector{1, 2 << n % 2}; });
+    checkAll(Target::named("emulate"), [](std::size_t n) { return std::vector{1, 2 << n % 2}; });
 }
 
-TEST_CASE("every function on values compiles for the GPUs, without spills") {
+TEST_CASE("values are right on a GPU", "[skippable]") {
+    onRealGpu([](const Target& gpu) { checkAll(gpu, [](std::size_t n) { return std::vector{1, 2 << n % 2}; }); });
+}
+
+TEST_CASE("every function on values compiles for the GPUs, without spills", "[skippable]") {
     forEachGpuCompiler([](const Target& target) {
         // Only the 8-bit floats set gfx942 apart from gfx90a.
         const auto widths = [&](std::size_t n) {
@@ -314,9 +317,12 @@ TEST_CASE("every function on values compiles for the GPUs, without spills") {
     });
 }
 
-TEST_CASE("values are right at every width", "[.thorough]") {
-    for (const Target& target : withRealGpu({Target::named("cpu")}))
-        checkAll(target, [](std::size_t) { return std::vector{1, 2, 4, 8, 16, 32}; });
+TEST_CASE("values are right at every width", "[.thorough][skippable]") {
+    const auto widths = [](std::size_t n) {
+        return test::isInSlice(n) ? std::vector{1, 2, 4, 8, 16, 32} : std::vector<int>{};
+    };
+    checkAll(Target::named("cpu"), widths);
+    onRealGpu([&](const Target& gpu) { checkAll(gpu, widths); });
 }
 
 } // namespace tileroll::testing

@@ -219,22 +219,31 @@ TEST_CASE("a source has the pieces that its kernels use and no others") {
 
 TEST_CASE("vectors are moved, permuted and cut short") {
     checkAll(Target::named("cpu"), movements({2, 8, 32}));
-    for (const Target& target : withRealGpu({Target::named("emulate")}))
-        checkAll(target, movements({2, 8}));
+    checkAll(Target::named("emulate"), movements({2, 8}));
 }
 
-TEST_CASE("vectors are moved at every width", "[.thorough]") {
-    for (const Target& target : withRealGpu({Target::named("cpu"), Target::named("emulate")}))
-        checkAll(target, movements({2, 4, 8, 16, 32, 64}));
+TEST_CASE("vectors are moved at every width", "[.thorough][skippable]") {
+    const std::vector<Trial> trials = test::sliceOf(movements({2, 4, 8, 16, 32, 64}));
+    checkAll(Target::named("cpu"), trials);
+    checkAll(Target::named("emulate"), trials);
+    onRealGpu([&](const Target& gpu) { checkAll(gpu, trials); });
 }
 
 TEST_CASE("work-items work together") {
-    for (const Target& target : withRealGpu({Target::named("emulate", "gfx90a"), Target::named("emulate", "gfx942"),
-                                             Target::named("emulate", "sm_90")}))
-        checkAll(target, cooperation(machineFor(backendFor(target)->target())));
+    for (const char* architecture : {"gfx90a", "gfx942", "sm_90"}) {
+        const Target target = Target::named("emulate", architecture);
+        checkAll(target, cooperation(machineFor(target)));
+    }
 }
 
-TEST_CASE("moving and working together compile for the GPUs, without scratch memory") {
+TEST_CASE("vectors are moved, and work-items work together, on a GPU", "[skippable]") {
+    onRealGpu([](const Target& gpu) {
+        checkAll(gpu, movements({2, 8}));
+        checkAll(gpu, cooperation(machineFor(backendFor(gpu)->target())));
+    });
+}
+
+TEST_CASE("moving and working together compile for the GPUs, without scratch memory", "[skippable]") {
     forEachGpuCompiler([](const Target& target) {
         std::vector<Trial> trials = cooperation(machineFor(target));
         std::ranges::copy(movements({8}), std::back_inserter(trials));

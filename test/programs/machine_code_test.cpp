@@ -5,6 +5,7 @@
 #include "runtime/gpu/functions.hpp"
 #include "runtime/gpu/vendor_library.hpp"
 #include "runtime/system.hpp"
+#include "support/partial.hpp"
 #include "support/run.hpp"
 #include "support/scratch_folder.hpp"
 
@@ -110,7 +111,7 @@ bool canRead(const Backend& backend) {
     try {
         const auto narrow = census("i[threadIdx.x] /= i[99]");
         if (!narrow) {
-            WARN("skipped: llvm-objdump is not installed");
+            skip("llvm-objdump is not installed");
             return false;
         }
         const Census wide = *census("f[threadIdx.x] = f[threadIdx.x + 99]; i[threadIdx.x] /= 7");
@@ -120,7 +121,7 @@ bool canRead(const Backend& backend) {
         CHECK(wide.wideLoads * wide.wideStores == 1);
         return true;
     } catch (const EnvironmentError& error) {
-        WARN("skipped: " << error.what());
+        skip(error.what());
         return false;
     }
 }
@@ -151,7 +152,8 @@ void checkExample(const std::string& example, const Backend& backend) {
 
 } // namespace
 
-TEST_CASE("the examples' GPU code has no spills and no division, and has wide accesses and matrix instructions") {
+TEST_CASE("the examples' GPU code has no spills and no division, and has wide accesses and matrix instructions",
+          "[skippable]") {
     const std::string architecture = GENERATE("gfx90a", "gfx942", "sm_90");
     CAPTURE(architecture);
     const auto backend = backendFor(Target::named("auto", architecture));

@@ -1,8 +1,10 @@
 // The whole list of transforms, on the examples. By default each test takes a seeded sample; TILEROLL_ALL_SCHEDULES=N
-// makes them take every example, with every transform dropped and N random schedules.
+// makes them take every example, with every transform dropped and N random schedules, and TILEROLL_SLICE
+// then keeps some of the examples.
 #include "graph/verify.hpp"
 #include "lowering/fit.hpp"
 #include "support/dice.hpp"
+#include "support/partial.hpp"
 #include "support/stages.hpp"
 
 #include <tileroll/unstable/directives.hpp>
@@ -20,6 +22,10 @@ namespace {
 int thoroughness() {
     const char* const text = std::getenv("TILEROLL_ALL_SCHEDULES");
     return text ? std::atoi(text) : 0;
+}
+
+std::vector<std::string> chosenExamples() {
+    return thoroughness() ? sliceOf(examples()) : examples();
 }
 
 /// Small enough for the interpreter, and between them they need every transform but those of products.
@@ -135,7 +141,7 @@ std::optional<Case> withRandomSchedule(Case c, const Target& target, std::uint64
 
 TEST_CASE("the verifier passes every example after every transform") {
     Dice dice(1);
-    for (const std::string& path : examples())
+    for (const std::string& path : chosenExamples())
         for (const Target& target : thoroughness() ? hostTargets() : std::vector{dice.pick(hostTargets())})
             lowerVerified(Case::example(path), target, thoroughness() ? Coverage::Complete : Coverage::Dense);
 }
@@ -155,7 +161,7 @@ TEST_CASE("without any one optimising transform the graphs give right results", 
 TEST_CASE("without any one optimising transform the examples give right results", "[schedules]") {
     Dice dice(1);
     const std::string path =
-        GENERATE(from_range(thoroughness() ? examples() : std::vector<std::string>{"transpose_list.yaml"}));
+        GENERATE(from_range(thoroughness() ? chosenExamples() : std::vector<std::string>{"transpose_list.yaml"}));
     for (const Target& target : hostTargets()) {
         const std::vector<std::string> names = optimisingTransformsOf(Case::example(path), target);
         for (const std::string& name : thoroughness() ? names : std::vector{dice.pick(names), dice.pick(names)}) {
@@ -176,8 +182,8 @@ TEST_CASE("under random schedules and directives the graphs give right results")
 }
 
 TEST_CASE("under random schedules and directives the examples give right results", "[schedules]") {
-    const std::vector<std::string> paths = examples();
-    const int seed = GENERATE(range(0, thoroughness() ? 2 * thoroughness() * int(examples().size()) : 4));
+    const std::vector<std::string> paths = chosenExamples();
+    const int seed = GENERATE(range(0, thoroughness() ? 2 * thoroughness() * int(chosenExamples().size()) : 4));
     const Target target = seed % 2 == 0 ? cpu() : emulate(seed % 4 == 1 ? "gfx90a" : "sm_90");
     const std::string path = thoroughness() ? paths[seed / 2 % paths.size()] : Dice(seed).pick(paths);
     CAPTURE(seed, path);

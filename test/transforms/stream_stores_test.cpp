@@ -1,3 +1,4 @@
+#include "support/partial.hpp"
 #include "support/stages.hpp"
 #include "transforms/memory.hpp"
 #include "transforms/memory/stream_stores.hpp"
@@ -40,11 +41,11 @@ TEST_CASE("stream_stores leaves the stores that write a little of many rows in t
     CHECK(streams(stages, 100, "z"));
 }
 
-TEST_CASE("the whole cache lines at the end of a row stream too") {
+TEST_CASE("the whole cache lines at the end of a row stream too", "[skippable]") {
     const Sketch sketch{"x: f32[A, B, C]", "y = x.permute(1, 0, 2)", "A: 2, B: 2, C: 16"};
     const Stages stages(sketch.toCase(), cpu());
     if (stages.graphAfter("lower").machine.vectorBytes < 64) {
-        WARN("skipped: without AVX-512, a vector is no longer than a line");
+        skip("without AVX-512, a vector is no longer than a line");
         return;
     }
     CHECK(streams(stages, 100, "y"));
