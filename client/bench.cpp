@@ -120,7 +120,7 @@ class Bench : public Command {
     bool check_ = false;
 };
 
-const Registration registration = registerCommand<Bench>("bench", "Time a description against the machine's limit");
+const Registration benchCommand = registerCommand<Bench>("bench", "Time a description against the machine's limit");
 
 } // namespace
 } // namespace tileroll::client

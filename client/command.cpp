@@ -1,6 +1,8 @@
 #include "command.hpp"
 
 #include "io/file.hpp"
+#include "io/replace.hpp"
+#include "signals.hpp"
 
 #include <tileroll/error.hpp>
 
@@ -12,34 +14,55 @@
 
 namespace tileroll::client {
 
+namespace {
+
+void printOut(std::string_view text) {
+    if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0)
+        failTo("write to", "standard output");
+}
+
+/// Unlike fmt::print it does not throw, since there is nowhere left to report that.
+void printError(const std::string& line) {
+    std::fputs((line + '\n').c_str(), stderr);
+}
+
+} // namespace
+
 void Report::print(std::string_view text) const {
-    if (!wantsJson && (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0))
-        throw Error("cannot write to standard output");
+    if (!wantsJson)
+        printOut(text);
+}
+
+void Report::finish() {
+    if (wantsJson)
+        guard([&] { printOut(json.text() + '\n'); });
 }
 
 void Report::write(const std::string& folder, const Files& files) {
-    std::filesystem::create_directories(folder);
+    Replacement replacement;
+    replacement.makeFolder(folder);
     std::vector<std::string> paths;
-    for (const auto& [name, contents] : files) {
-        paths.push_back(std::filesystem::path(folder) / name);
-        replaceFile(paths.back(), contents);
-        print("wrote " + paths.back() + "\n");
-    }
+    for (const auto& [name, contents] : files)
+        replacement.add(paths.emplace_back(std::filesystem::path(folder) / name), contents);
+    replacement.commit();
+    for (const std::string& path : paths)
+        print("wrote " + path + "\n");
     json.add("files", paths);
 }
 
 void Report::warn(const std::vector<std::string>& warnings) {
     for (const std::string& warning : warnings)
-        fmt::print(stderr, "warning: {}\n", warning);
+        printError("warning: " + warning);
 }
 
 void Report::guard(const std::function<void()>& work) {
     const auto fail = [&](Status cause, std::string_view message) {
+        yieldToSignal();
         status = std::max(status, cause);
         json.add("error", message);
         // A message about a description already has a compiler's form.
         const bool isLabelled = message.substr(0, message.find('\n')).find("error: ") != std::string_view::npos;
-        fmt::print(stderr, "{}{}\n", isLabelled ? "" : "error: ", message);
+        printError(fmt::format("{}{}", isLabelled ? "" : "error: ", message));
     };
     try {
         work();
@@ -68,7 +91,7 @@ void Report::forEachFile(const std::vector<std::string>& files,
         one.json.add("file", file);
         one.guard([&] { work(file, one); });
         if (one.status != Status::Success)
-            fmt::print(stderr, "{} failed\n", file);
+            printError(file + " failed");
         status = std::max(status, one.status);
         results.push_back(one.json);
     }

@@ -5,7 +5,7 @@
 //         void run(Report& report) override { report.print("Hello, " + name_ + "\n"); }
 //         std::string name_ = "world";
 //     };
-//     const Registration registration = registerCommand<Hello>("hello", "Greet someone");
+//     const Registration helloCommand = registerCommand<Hello>("hello", "Greet someone");
 #pragma once
 
 #include "json.hpp"
@@ -41,7 +41,9 @@ struct Report {
     Status status = Status::Success;
 
     void print(std::string_view text) const;
-    /// Writes the files into a folder, which it makes if need be, and lists them.
+    /// Prints the object, if it is wanted.
+    void finish();
+    /// Writes all the files or none into a folder, which it makes if need be, and lists them.
     void write(const std::string& folder, const Files& files);
     /// To standard error.
     static void warn(const std::vector<std::string>& warnings);

@@ -1,9 +1,10 @@
 #include "data_files.hpp"
 
+#include "binding/binding.hpp"
 #include "command.hpp"
 #include "io/file.hpp"
-#include "io/npy.hpp"
-#include "io/safetensors.hpp"
+#include "io/tensor_file.hpp"
+#include "pairing.hpp"
 #include "reference/numbers.hpp"
 #include "support/nearest_name.hpp"
 
@@ -13,80 +14,24 @@
 
 #include <algorithm>
 #include <list>
+#include <numeric>
 #include <optional>
 #include <set>
 
 namespace tileroll::client {
 namespace {
 
-/// Sorts "layer2" before "layer10": each run of digits becomes a 0, the number's length and the number.
-std::string naturalKey(std::string_view name) {
-    std::string key;
-    while (!name.empty()) {
-        const std::size_t digits = std::min(name.find_first_not_of("0123456789"), name.size());
-        const std::size_t zeros = std::min(name.find_first_not_of('0'), digits);
-        key += digits == 0 ? std::string(1, name[0])
-                           : fmt::format("0{:09}{}", digits - zeros, name.substr(zeros, digits - zeros));
-        name.remove_prefix(std::max<std::size_t>(digits, 1));
-    }
-    return key;
-}
-
-/// A safetensors or .npy file, whose errors name it.
-class DataFile {
-public:
-    explicit DataFile(std::string path) : path_(std::move(path)), stream_(openFile(path_)) {
-        if (!isNpy(stream_))
-            naming([&] { safetensors_.emplace(stream_); });
-    }
-
-    const std::string& path() const { return path_; }
-    bool hasNames() const { return safetensors_.has_value(); }
-
-    /// In natural order. A .npy file has one, which is empty.
-    std::vector<std::string> names() const {
-        if (!safetensors_)
-            return {""};
-        std::multimap<std::string, std::string> sorted;
-        for (const auto& entry : safetensors_->entries())
-            sorted.emplace(naturalKey(entry.first), entry.first);
-        std::vector<std::string> names;
-        names.reserve(sorted.size());
-        for (const auto& entry : sorted)
-            names.push_back(entry.second);
-        return names;
-    }
-
-    Tensor read(const std::string& name) {
-        Tensor tensor;
-        naming([&] { tensor = safetensors_ ? safetensors_->read(name) : readNpy(stream_); });
-        return tensor;
-    }
-
-private:
-    void naming(const std::function<void()>& work) const {
-        try {
-            work();
-        } catch (const Error& error) {
-            throw Error(fmt::format("{}: {}", path_, error.what()));
-        }
-    }
-
-    std::string path_;
-    std::ifstream stream_;
-    std::optional<SafetensorsReader> safetensors_;
-};
-
 struct Input {
     bool isList = false;
     bool isScalar = false;
+    bool isInPlace = false;
 };
 
 std::map<std::string, Input> inputsOf(const ir::Program& program) {
     std::map<std::string, Input> inputs;
     for (const Buffer& buffer : program.buffers)
         if (buffer.role != Buffer::Role::Output)
-            inputs[buffer.name] = {buffer.perItem, false};
+            inputs[buffer.name] = {buffer.perItem, false, buffer.role == Buffer::Role::InPlace};
     for (const ir::ScalarInput& scalar : program.scalars)
         inputs[scalar.variable.asVariable()->name] = {scalar.variable.perItem(), true};
     return inputs;
@@ -109,6 +54,11 @@ Scalar scalarAt(const Tensor& tensor, std::int64_t index) {
     return tensor.type == DataType::Bool ? Scalar(value != 0) : Scalar(value);
 }
 
+struct List : NamedList {
+    /// Of each name.
+    std::vector<TensorFile*> files{};
+};
+
 class InputReader {
 public:
     explicit InputReader(const ir::Program& program) : program_(program), inputs_(inputsOf(program)) {}
@@ -118,7 +68,7 @@ public:
         const std::string name = source.substr(0, equals);
         std::error_code ignored;
         if (equals != std::string::npos && inputs_.contains(name))
-            readNamed(name, DataFile(source.substr(equals + 1)));
+            readNamed(name, files_.emplace_back(source.substr(equals + 1)));
         else if (equals != std::string::npos && name.find('/') == std::string::npos &&
                  !std::filesystem::exists(source, ignored))
             throw Error(fmt::format("--input: {} is not an input{}", excerpt(name), suggestion(name, keysOf(inputs_))));
@@ -127,12 +77,14 @@ public:
     }
 
     Data finish(std::map<std::string, std::vector<Scalar>> scalars) {
+        readLists();
         for (const auto& [name, input] : inputs_)
             if (!isGiven(name) && !scalars.contains(name))
                 readByName(name, input);
         scalars.merge(data_.inputs.scalars);
         data_.inputs.scalars = std::move(scalars);
         requireTheRest();
+        requireFit();
         return std::move(data_);
     }
 
@@ -141,10 +93,14 @@ private:
         return data_.inputs.tensors.contains(name) || data_.inputs.scalars.contains(name);
     }
 
-    void add(const std::string& name, const Tensor& tensor) {
+    void add(const std::string& name, TensorFile& file, const std::string& key) {
         const Input& input = inputs_.at(name);
+        const Tensor tensor = file.read(key);
+        if (input.isInPlace && updated_.insert(&file).second)
+            data_.metadata.merge(file.metadata());
         if (!input.isScalar) {
             data_.inputs.add(name, tensor);
+            origins_[name].push_back(file.hasNames() ? excerpt(key) + " in " + file.path() : file.path());
             return;
         }
         if (elementCount(tensor) != 1 && (!input.isList || tensor.shape.size() != 1))
@@ -155,27 +111,53 @@ private:
             values.push_back(scalarAt(tensor, i));
     }
 
-    void readNamed(const std::string& name, DataFile file) {
+    void readNamed(const std::string& name, TensorFile& file) {
         std::vector<std::string> keys = file.names();
-        if (!inputs_.at(name).isList) {
-            if (isGiven(name))
-                throw Error(fmt::format("--input gives '{}' twice, and it is not a list", name));
-            if (std::ranges::count(keys, name) > 0)
-                keys = {name};
-            if (keys.size() != 1)
-                throw Error(fmt::format("'{}' is not a list, and {} holds {}, none of that name", name, file.path(),
-                                        counted(std::ssize(keys), "tensor")));
-        } else if (!inputs_.at(name).isScalar) {
-            data_.inputs.tensors.try_emplace(name);
-            std::vector<std::string>& itemNames = data_.itemNames[name];
-            for (const std::string& key : keys)
-                itemNames.push_back(file.hasNames() ? key : fmt::format("{}.{}", name, itemNames.size()));
+        if (inputs_.at(name).isList) {
+            auto list = std::ranges::find(lists_, name, &List::input);
+            if (list == lists_.end())
+                list = lists_.insert(list, List{NamedList{name, {}}});
+            list->names.insert(list->names.end(), keys.begin(), keys.end());
+            list->files.resize(list->names.size(), &file);
+            return;
         }
-        for (const std::string& key : keys)
-            add(name, file.read(key));
+        if (isGiven(name))
+            throw Error(fmt::format("--input gives '{}' twice, and it is not a list", name));
+        if (std::ranges::count(keys, name) > 0)
+            keys = {name};
+        if (keys.size() != 1)
+            throw Error(fmt::format("'{}' is not a list, and {} holds {}, none of that name", name, file.path(),
+                                    counted(std::ssize(keys), "tensor")));
+        add(name, file, keys.front());
     }
 
-    void index(DataFile& file) {
+    /// The first list with names of its own gives the order of the others that have any.
+    void readLists() {
+        const List* model = nullptr;
+        for (const List& list : lists_) {
+            const bool isScalar = inputs_.at(list.input).isScalar;
+            std::vector<std::size_t> order(list.names.size());
+            std::iota(order.begin(), order.end(), 0);
+            // One tensor may hold all of a list's scalars.
+            if (hasOwnNames(list) && (!isScalar || list.names.size() > 1)) {
+                model = model ? model : &list;
+                order = partnersIn(list, *model);
+            }
+            if (!isScalar) {
+                data_.inputs.tensors.try_emplace(list.input);
+                data_.itemNames.try_emplace(list.input);
+            }
+            for (const std::size_t i : order) {
+                add(list.input, *list.files[i], list.names[i]);
+                if (!isScalar)
+                    data_.itemNames[list.input].push_back(
+                        list.files[i]->hasNames() ? list.names[i] : fmt::format("{}.{}", list.input, i));
+            }
+        }
+    }
+
+    void index(TensorFile& file) {
+        findsByName_ = true;
         if (!file.hasNames())
             throw Error(
                 fmt::format("{0} is a .npy file, whose array has no name: write --input NAME={0}", file.path()));
@@ -190,7 +172,7 @@ private:
         if (std::next(first) != end)
             throw Error(fmt::format("both {} and {} hold {}", first->second->path(), std::next(first)->second->path(),
                                     excerpt(key)));
-        add(name, first->second->read(key));
+        add(name, *first->second, key);
         unread_.erase(first);
         return true;
     }
@@ -217,7 +199,7 @@ private:
             const auto found = data_.inputs.tensors.find(buffer.name);
             return buffer.perItem && found != data_.inputs.tensors.end() && !found->second.empty();
         });
-        const bool listsAreEmpty = !hasItems && unread_.empty() && !files_.empty();
+        const bool listsAreEmpty = !hasItems && unread_.empty() && findsByName_;
         for (const auto& [name, input] : inputs_) {
             if (isGiven(name))
                 continue;
@@ -234,10 +216,40 @@ private:
         }
     }
 
+    void requireFit() const {
+        try {
+            const Signature signature(program_);
+            const Binding binding(signature, data_.inputs, Binding::Inputs);
+        } catch (const Error& error) {
+            throw Error(error.what() + originsOfTensorsIn(error.what()));
+        }
+    }
+
+    /// A line for each tensor that a message mentions, since the library knows only inputs and the numbers of items.
+    std::string originsOfTensorsIn(const std::string& message) const {
+        const auto mentions = [&](const std::string& text) { return message.find(text) != std::string::npos; };
+        std::string lines;
+        for (const auto& [name, origins] : origins_) {
+            if (!inputs_.at(name).isList && mentions("input '" + name + "'"))
+                lines += fmt::format("\n'{}' is {}", name, origins.front());
+            for (std::size_t item = 0; inputs_.at(name).isList && item < origins.size(); ++item)
+                if (mentions(fmt::format("item {} of input '{}'", item, name)) ||
+                    mentions(fmt::format("(item {})", item)))
+                    lines += fmt::format("\nitem {} of '{}' is {}", item, name, origins[item]);
+        }
+        return lines;
+    }
+
     const ir::Program& program_;
     std::map<std::string, Input> inputs_;
-    std::list<DataFile> files_;
-    std::multimap<std::string, DataFile*> unread_;
+    std::list<TensorFile> files_;
+    /// Those that are given as NAME=FILE, in the order of the command line.
+    std::vector<List> lists_;
+    bool findsByName_ = false;
+    std::multimap<std::string, TensorFile*> unread_;
+    std::set<const TensorFile*> updated_;
+    /// Where each tensor of each input was read.
+    std::map<std::string, std::vector<std::string>> origins_;
     Data data_;
 };
 
@@ -251,8 +263,8 @@ Data readInputs(const ir::Program& program, const std::vector<std::string>& sour
     return reader.finish(std::move(scalars));
 }
 
-void writeOutputs(const std::string& file, const ir::Program& program, const Arguments& results,
-                  const std::map<std::string, std::vector<std::string>>& itemNames) {
+void writeOutputs(const std::string& file, const ir::Program& program, const Arguments& results, const Data& data) {
+    const auto& itemNames = data.itemNames;
     NamedTensors tensors;
     std::set<std::string> taken;
     for (const ir::Output& output : program.outputs)
@@ -278,7 +290,7 @@ void writeOutputs(const std::string& file, const ir::Program& program, const Arg
             ++item;
         }
     }
-    writeSafetensors(file, tensors);
+    writeSafetensors(file, tensors, data.metadata);
 }
 
 } // namespace tileroll::client

@@ -36,7 +36,7 @@ class Emit : public Command {
     bool allPaths_ = false;
 };
 
-const Registration registration = registerCommand<Emit>("emit", "Print the kernel's source");
+const Registration emitCommand = registerCommand<Emit>("emit", "Print the kernel's source");
 
 } // namespace
 } // namespace tileroll::client

@@ -1,5 +1,5 @@
 #include "explanation.hpp"
-#include "io/file.hpp"
+#include "io/replace.hpp"
 #include "page.hpp"
 
 namespace tileroll::client {
@@ -38,7 +38,7 @@ class Explain : public Command {
     std::string page_;
 };
 
-const Registration registration =
+const Registration explainCommand =
     registerCommand<Explain>("explain", "Print the launches, paths, tiles, loops and estimates that were chosen");
 
 } // namespace

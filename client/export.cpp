@@ -49,7 +49,7 @@ class Export : public Command {
     std::string name_;
 };
 
-const Registration registration =
+const Registration exportCommand =
     registerCommand<Export>("export", "Write a source and a C header that need no tileroll");
 
 } // namespace

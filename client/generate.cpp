@@ -99,7 +99,7 @@ class Generate : public Command {
     bool check_ = false;
 };
 
-const Registration registration =
+const Registration generateCommand =
     registerCommand<Generate>("generate", "Write the HIP source, its code objects and its graphs");
 
 } // namespace

@@ -1,5 +1,5 @@
 #include "graphviz.hpp"
-#include "io/file.hpp"
+#include "io/replace.hpp"
 #include "job.hpp"
 #include "steps.hpp"
 
@@ -64,7 +64,7 @@ class Graph : public Command {
     std::string output_;
 };
 
-const Registration registration =
+const Registration graphCommand =
     registerCommand<Graph>("graph", "Print the two graphs and their mapping, as DOT or SVG");
 
 } // namespace

@@ -31,7 +31,7 @@ class Info : public Command {
     }
 };
 
-const Registration registration = registerCommand<Info>("info", "List the targets and compilers that this machine has");
+const Registration infoCommand = registerCommand<Info>("info", "List the targets and compilers that this machine has");
 
 } // namespace
 } // namespace tileroll::client

@@ -69,7 +69,7 @@ Demand demandOf(const ir::Program& program, const Arguments& arguments) {
 std::vector<Limit> copiesOf(std::int64_t bytes, const Backend& backend, std::int64_t threads) {
     const std::int64_t half = std::max<std::int64_t>(bytes / 2, 1);
     if (backend.target().kind == Target::Kind::Cpu)
-        requireMemory(bytes, "the copy to compare with");
+        requireMemory(static_cast<double>(bytes), "the copy to compare with");
     const std::shared_ptr<void> to = touchedMemory(half, backend);
     const std::shared_ptr<void> from = touchedMemory(half, backend);
     if (backend.target().kind != Target::Kind::Cpu)

@@ -1,11 +1,12 @@
 // The only file that includes CLI11, which is slow to compile.
 #include "command.hpp"
+#include "signals.hpp"
 #include "support/check.hpp"
 #include "support/nearest_name.hpp"
 
 #include <CLI/CLI.hpp>
 
-#include <iostream>
+#include <sstream>
 
 namespace tileroll::client {
 namespace {
@@ -55,7 +56,9 @@ void dispatch(int argc, char** argv, Report& report) {
         app.parse(argc, argv);
     } catch (const CLI::Success& helpOrVersion) {
         report.wantsJson = false;
-        app.exit(helpOrVersion);
+        std::ostringstream text;
+        app.exit(helpOrVersion, text);
+        report.print(text.str());
         return;
     } catch (const CLI::ParseError& error) {
         throw Error(std::string(error.what()) + "; --help lists the arguments");
@@ -65,6 +68,7 @@ void dispatch(int argc, char** argv, Report& report) {
         throw Error("a subcommand is needed\n\n" + app.help());
     const CLI::App& chosen = *app.get_subcommands().front();
     refuseUnknownWords(chosen);
+    cleanUpOnSignals();
     commands().at(chosen.get_name()).command->run(report);
 }
 
@@ -74,7 +78,6 @@ void dispatch(int argc, char** argv, Report& report) {
 int main(int argc, char** argv) {
     tileroll::client::Report report;
     report.guard([&] { tileroll::client::dispatch(argc, argv, report); });
-    if (report.wantsJson)
-        std::cout << report.json.text() << '\n';
+    report.finish();
     return static_cast<int>(report.status);
 }

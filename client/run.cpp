@@ -1,5 +1,6 @@
 #include "trial.hpp"
 
+#include "io/tensor_file.hpp"
 #include "reference/numbers.hpp"
 
 #include <tileroll/error.hpp>
@@ -52,11 +53,15 @@ class Run : public Command {
 
     void runFile(const std::string& file, Report& report) const {
         requireSpared(file, "--output", output_);
+        for (const std::string& input : job_.inputs)
+            if (std::error_code absent; TensorFile::isIndex(input) &&
+                                        std::filesystem::equivalent(input.substr(input.find('=') + 1), output_, absent))
+                throw Error("--output writes one safetensors file, which would replace the index: name another file");
         const Job job(file, job_);
         Trial trial(job, job_.targetToRun(), check_);
         trial.summarise(report);
         if (!output_.empty())
-            writeOutputs(output_, job.ir(), trial.workload.fetch(), trial.data.itemNames);
+            writeOutputs(output_, job.ir(), trial.workload.fetch(), trial.data);
         else if (!check_ && !report.wantsJson)
             preview(job.ir(), trial.workload.fetch(), report);
         if (check_)
@@ -69,7 +74,7 @@ class Run : public Command {
     bool check_ = false;
 };
 
-const Registration registration = registerCommand<Run>("run", "Run a description on its sample or on your data");
+const Registration runCommand = registerCommand<Run>("run", "Run a description on its sample or on your data");
 
 } // namespace
 } // namespace tileroll::client

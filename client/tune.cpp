@@ -1,28 +1,17 @@
-#include "io/file.hpp"
+#include "io/replace.hpp"
 #include "job.hpp"
+#include "signals.hpp"
 #include "tuning/tuner.hpp"
 
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <atomic>
 #include <cmath>
-#include <csignal>
 #include <unistd.h>
 #include <utility>
 
 namespace tileroll::client {
 namespace {
-
-std::atomic<bool> interrupted = false;
-
-/// The first Ctrl-C ends the search, and a second one the process.
-void catchOneInterrupt() {
-    struct sigaction action{};
-    action.sa_handler = [](int) { interrupted = true; };
-    action.sa_flags = static_cast<int>(SA_RESETHAND | SA_RESTART);
-    sigaction(SIGINT, &action, nullptr);
-}
 
 std::string durationOf(double seconds) {
     return seconds < 1e-3 ? fmt::format("{:.2f} us", seconds * 1e6) : fmt::format("{:.2f} ms", seconds * 1e3);
@@ -74,7 +63,7 @@ class Tune : public Command {
             fmt::format("# {} on {}: {}, and {} by default ({:.2f}x); {} of {} timed{}\n{}", job.fileStem(),
                         describe(target), durationOf(result.bestSeconds), durationOf(result.defaultSeconds),
                         result.defaultSeconds / result.bestSeconds, countTimed(result),
-                        counted(std::ssize(result.trials), "schedule"), interrupted ? ", then interrupted" : "",
+                        counted(std::ssize(result.trials), "schedule"), wasInterrupted() ? ", then interrupted" : "",
                         toYaml(result.best));
         if (result.machineWasBusy)
             Report::warn({"the CPU was busy with other work, so this schedule may not suit an idle one"});
@@ -84,7 +73,7 @@ class Tune : public Command {
             .add("schedule", toYaml(result.best))
             .add("seconds", result.bestSeconds)
             .add("default_seconds", result.defaultSeconds)
-            .add("interrupted", interrupted.load())
+            .add("interrupted", wasInterrupted())
             .add("busy", result.machineWasBusy)
             .add("trials", listTrials(result, *compile.schedule));
         if (!output_.empty())
@@ -96,16 +85,16 @@ class Tune : public Command {
         bool started = false;
         const auto progress = [&](const SearchResult& soFar, double spent) {
             if (!std::exchange(started, true)) // Until the default is timed there is nothing to keep.
-                catchOneInterrupt();
+                forgiveOneInterrupt();
             if (showsBar)
                 drawProgress(soFar, spent);
-            return !interrupted;
+            return !wasInterrupted();
         };
         SearchResult result = tune(job.program(), compile, job.data().inputs, {seconds_, progress});
         if (showsBar)
             fmt::print(stderr, "\r\033[K");
         // Ctrl-C reaches the compiler too, whose failure is then no news.
-        if (interrupted && std::holds_alternative<Rejection>(result.trials.back().outcome))
+        if (wasInterrupted() && std::holds_alternative<Rejection>(result.trials.back().outcome))
             result.trials.pop_back();
         return result;
     }
@@ -136,7 +125,7 @@ class Tune : public Command {
     bool verbose_ = false;
 };
 
-const Registration registration = registerCommand<Tune>("tune", "Search for the fastest schedule on your data");
+const Registration tuneCommand = registerCommand<Tune>("tune", "Search for the fastest schedule on your data");
 
 } // namespace
 } // namespace tileroll::client

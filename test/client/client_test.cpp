@@ -1,6 +1,6 @@
 #include "client/shell.hpp"
-#include "io/file.hpp"
 #include "io/safetensors.hpp"
+#include "support/partial.hpp"
 #include "support/tensors.hpp"
 
 using namespace tileroll;
@@ -28,15 +28,6 @@ struct Client : Shell {
 
     void writeChanged(const std::string& name, const std::string& from, const std::string& to) const {
         folder.write(name, std::string(scale).replace(scale.find(from), from.size(), to));
-    }
-
-    std::map<std::string, Values> read(const std::string& name) const {
-        std::ifstream stream = openFile(folder / name);
-        SafetensorsReader reader(stream);
-        std::map<std::string, Values> tensors;
-        for (const auto& entry : reader.entries())
-            tensors[entry.first] = valuesOf(reader.read(entry.first));
-        return tensors;
     }
 
     Tensor one = tensorOf(F32, {1}, {1});
@@ -131,10 +122,12 @@ TEST_CASE_METHOD(Client, "what the machine lacks exits with 3") {
     CHECK_THAT(refusal(3, "run scale.yaml --target nvidia", hidden), Contains("NVIDIA"));
     CHECK_THAT(refusal(3, "run scale.yaml --target cpu", "TILEROLL_CXX=absent-compiler"), Contains("absent-compiler"));
     CHECK_THAT(refusal(3, "graph scale.yaml --svg", "PATH=/nowhere"), Contains("Graphviz"));
+}
 
+TEST_CASE_METHOD(Client, "an architecture that the compiler lacks exits with 3", "[skippable]") {
     const Answer newest = ask("generate scale.yaml --arch gfx950");
     if (newest.status == 0) {
-        WARN("skipped: this hipRTC has every architecture");
+        skip("this hipRTC has every architecture");
         return;
     }
     CHECK(newest.status == 3);
@@ -142,11 +135,12 @@ TEST_CASE_METHOD(Client, "what the machine lacks exits with 3") {
     CHECK_FALSE(std::filesystem::exists(folder / "out"));
 }
 
-TEST_CASE_METHOD(Client, "generate writes source, code object and graphs inside the folder, whatever the name") {
+TEST_CASE_METHOD(Client, "generate writes source, code object and graphs inside the folder, whatever the name",
+                 "[skippable]") {
     folder.write("named.yaml", "name: \"../a/*b\"\n" + scale);
     const Answer answer = ask("generate named.yaml --arch gfx90a --check");
     if (answer.status == 3) {
-        WARN("skipped: " << answer.error);
+        skip(answer.error);
         return;
     }
     REQUIRE(answer.status == 0);
@@ -168,9 +162,12 @@ TEST_CASE_METHOD(Client, "emit and graph show any step") {
     CHECK(all.size() == folder.list("graphs").size());
     CHECK(folder.read(all.front()) == succeed("graph scale.yaml --after lower").out);
     CHECK(folder.read(all.back()) == succeed("graph scale.yaml").out);
+}
+
+TEST_CASE_METHOD(Client, "graph draws SVG", "[skippable]") {
     const Answer drawn = ask("graph scale.yaml -o graph.svg");
     if (drawn.status == 3)
-        WARN("skipped: " << drawn.error);
+        skip(drawn.error);
     else
         CHECK_THAT(folder.read("graph.svg"), Contains("<svg"));
 }

@@ -1,7 +1,9 @@
 // Runs the real executable, as a user does, in a folder of its own.
 #pragma once
 
+#include "io/tensor_file.hpp"
 #include "support/scratch_folder.hpp"
+#include "support/tensors.hpp"
 
 #include <catch2/catch.hpp>
 #include <nlohmann/json.hpp>
@@ -20,9 +22,11 @@ struct Answer {
 
 struct Shell {
     Answer ask(const std::string& arguments, const std::string& environment = "") const {
-        const std::string command =
-            "cd '" + folder / "" + "' && " + environment + " '" TILEROLL_CLIENT "' " + arguments;
-        const int status = std::system((command + " >stdout 2>stderr").c_str());
+        return execute(environment + R"( "${TILEROLL_TEST_CLIENT:-)" TILEROLL_CLIENT R"(}" )" + arguments);
+    }
+
+    Answer execute(const std::string& command) const {
+        const int status = std::system(("cd '" + folder / "" + "' && { " + command + "; } >stdout 2>stderr").c_str());
         return {WIFEXITED(status) ? WEXITSTATUS(status) : -1, folder.read("stdout"), folder.read("stderr")};
     }
 
@@ -40,6 +44,14 @@ struct Shell {
         CHECK(answer.status == status);
         CHECK(answer.out.empty());
         return answer.error;
+    }
+
+    std::map<std::string, Values> read(const std::string& name) const {
+        TensorFile file(folder / name);
+        std::map<std::string, Values> tensors;
+        for (const std::string& key : file.names())
+            tensors[key] = valuesOf(file.read(key));
+        return tensors;
     }
 
     void writeScript(const std::string& name, const std::string& commands) const {

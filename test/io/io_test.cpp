@@ -1,5 +1,6 @@
 #include "io/file.hpp"
 #include "io/npy.hpp"
+#include "io/replace.hpp"
 #include "io/safetensors.hpp"
 #include "support/scratch_folder.hpp"
 #include "support/tensors.hpp"
@@ -73,13 +74,26 @@ TEST_CASE("a safetensors file keeps every type, odd names and strided views") {
     }
 }
 
-TEST_CASE("metadata is skipped, and a type that we lack matters only when it is read") {
+TEST_CASE("metadata is kept, and a type that we lack matters only when it is read") {
     std::istringstream stream(safetensors(R"({"__metadata__":{"format":"pt"},)" + entry("a", "1", "3,5") +
                                               R"(,"b":{"dtype":"U24","shape":[1],"data_offsets":[0,3]}})",
                                           5));
     SafetensorsReader reader(stream);
+    CHECK(reader.metadata() == Metadata{{"format", "pt"}});
     CHECK(integersOf(reader.read("a")) == Integers{257});
     CHECK_THROWS_WITH(reader.read("b"), Contains("U24") && Contains("BF16"));
+}
+
+TEST_CASE("a key that safetensors does not define is passed over, whatever it holds") {
+    const std::string value = GENERATE("1", "-1.5", "null", "true", R"("F32")", "[[7], {}]",
+                                       R"({"dtype":"F32","shape":[9],"a":{"data_offsets":[0,1]}})");
+    const std::string extra = R"("extra":)" + value;
+    std::istringstream stream(safetensors(R"({"a":{)" + extra + R"(,"dtype":"I16","shape":[1],)" + extra +
+                                              R"(,"data_offsets":[0,2],)" + extra + "}," + entry("b", "", "2,4") + "}",
+                                          4));
+    SafetensorsReader reader(stream);
+    CHECK(describe(reader.read("a")) == "i16[1]");
+    CHECK(integersOf(reader.read("b")) == Integers{257});
 }
 
 TEST_CASE("safetensors headers that lie are refused") {
@@ -148,4 +162,18 @@ TEST_CASE("a file is replaced whole or not at all") {
     replaceFile(folder / "link", "new");
     CHECK(folder.read("file") == "new");
     CHECK_THROWS_WITH(replaceFile(folder / "absent/file", "text"), Contains("absent/file"));
+}
+
+TEST_CASE("files that are replaced together wait for the last, and leave nothing if it fails") {
+    const ScratchFolder folder;
+    folder.write("first", "old");
+    {
+        Replacement replacement;
+        replacement.makeFolder(folder / "new/folder/");
+        replacement.add(folder / "first", "new");
+        replacement.add(folder / "new/folder/second", "new");
+        CHECK_THROWS_WITH(replacement.add("/dev/full", "new"), Contains("No space"));
+    }
+    CHECK(folder.read("first") == "old");
+    CHECK(folder.list() == std::vector<std::string>{"first"});
 }

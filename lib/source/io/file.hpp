@@ -3,7 +3,6 @@
 #include <cstdint>
 #include <filesystem>
 #include <fstream>
-#include <functional>
 #include <string_view>
 
 namespace tileroll {
@@ -18,8 +17,7 @@ std::uint64_t readLittleEndian(std::istream& stream, int bytes);
 /// Text from a file, in quotes, cut short and without control characters: safe to show in a message.
 std::string excerpt(std::string_view text);
 
-/// Replaces the file whole or, if anything fails, not at all. A device or a pipe is simply written to. Throws Error.
-void replaceFile(const std::filesystem::path& path, const std::function<void(std::ostream&)>& write);
-void replaceFile(const std::filesystem::path& path, std::string_view contents);
+/// Throws Error: "cannot read PATH: CAUSE". By default the cause is errno's.
+[[noreturn]] void failTo(std::string_view verb, const std::filesystem::path& path, const std::string& cause = {});
 
 } // namespace tileroll

@@ -1,6 +1,7 @@
 #include "io/safetensors.hpp"
 
 #include "io/file.hpp"
+#include "io/replace.hpp"
 
 #include <tileroll/error.hpp>
 
@@ -31,27 +32,33 @@ std::optional<DataType> typeNamed(std::string_view name) {
     return found == typeNames.end() ? std::nullopt : std::optional(static_cast<DataType>(found - typeNames.begin()));
 }
 
-/// Takes {name: {dtype: "", shape: [], data_offsets: []}} an event at a time, and so stops at the first oddity.
+/// Takes {name: {dtype: "", shape: [], data_offsets: []}} an event at a time, and so stops at the first oddity. Like
+/// the format's own reader, it passes over any other key of a tensor.
 class HeaderParser final : public nlohmann::json_sax<nlohmann::json> {
 public:
-    explicit HeaderParser(Entries& entries) : entries_(entries) {}
+    HeaderParser(Entries& entries, Metadata& metadata) : entries_(entries), metadata_(metadata) {}
 
-    bool start_object(std::size_t) override { return ++depth_ <= 2 || refuse("an object"); }
+    bool start_object(std::size_t) override { return ++depth_ <= 2 || isIgnoring_ || refuse("an object"); }
     bool end_object() override {
-        if (depth_-- == 2 && entry_ && (fields_.size() != 3 || entry_->offsets.size() != 2))
+        if (depth_-- != 2)
+            return true;
+        isIgnoring_ = false;
+        if (entry_ && (fields_.size() != 3 || entry_->offsets.size() != 2))
             throw Error(fmt::format("tensor {} needs a dtype, a shape and two data_offsets", excerpt(name_)));
         return true;
     }
     bool key(std::string& text) override {
         if (depth_ == 1)
             startEntry(text);
-        else if (entry_ &&
-                 ((text != "dtype" && text != "shape" && text != "data_offsets") || !fields_.insert(text).second))
-            refuse("the key " + excerpt(text));
+        if (depth_ != 2)
+            return true;
         field_ = text;
-        return true;
+        isIgnoring_ = entry_ && text != "dtype" && text != "shape" && text != "data_offsets";
+        return !entry_ || isIgnoring_ || fields_.insert(text).second || refuse("a second " + excerpt(text));
     }
     bool start_array(std::size_t) override {
+        if (isIgnoring_)
+            return true;
         if (depth_ != 2 || !entry_ || list_ || field_ == "dtype")
             return refuse("a list");
         list_ = field_ == "shape" ? &entry_->shape : &entry_->offsets;
@@ -63,21 +70,24 @@ public:
     }
     bool number_unsigned(std::uint64_t value) override {
         if (!list_ || list_->size() == maxRank || value > std::numeric_limits<std::int64_t>::max())
-            return refuse(fmt::format("the number {}", value));
+            return isIgnoring_ || refuse(fmt::format("the number {}", value));
         list_->push_back(static_cast<std::int64_t>(value));
         return true;
     }
     bool string(std::string& text) override {
         if (depth_ != 2 || (entry_ && field_ != "dtype"))
-            return refuse("the text " + excerpt(text));
-        if (entry_)
-            entry_->type = text;
+            return isIgnoring_ || refuse("the text " + excerpt(text));
+        (entry_ ? entry_->type : metadata_[field_]) = text;
         return true;
     }
-    bool null() override { return (depth_ > 0 && !entry_) || refuse("null"); }
-    bool boolean(bool) override { return refuse("a boolean"); }
-    bool number_integer(std::int64_t value) override { return refuse(fmt::format("the number {}", value)); }
-    bool number_float(double, const std::string& text) override { return refuse("the number " + excerpt(text)); }
+    bool null() override { return isIgnoring_ || (depth_ > 0 && !entry_) || refuse("null"); }
+    bool boolean(bool) override { return isIgnoring_ || refuse("a boolean"); }
+    bool number_integer(std::int64_t value) override {
+        return isIgnoring_ || refuse(fmt::format("the number {}", value));
+    }
+    bool number_float(double, const std::string& text) override {
+        return isIgnoring_ || refuse("the number " + excerpt(text));
+    }
     bool binary(binary_t&) override { return refuse("binary data"); }
     bool parse_error(std::size_t position, const std::string&, const nlohmann::json::exception&) override {
         throw Error(fmt::format("the header is not valid JSON, at its byte {}", position));
@@ -101,7 +111,10 @@ private:
     }
 
     Entries& entries_;
+    Metadata& metadata_;
+    /// Of objects.
     int depth_ = 0;
+    bool isIgnoring_ = false;
     std::string name_;
     std::string field_;
     std::set<std::string> fields_;
@@ -161,14 +174,14 @@ SafetensorsReader::SafetensorsReader(std::istream& stream) : stream_(stream) {
     const std::int64_t length = lengthOf(stream);
     const std::uint64_t headerBytes = readLittleEndian(stream, 8);
     if (headerBytes > maxHeaderBytes)
-        throw Error(fmt::format("this is not a safetensors file: its header would be {} bytes, and the limit is {}",
-                                headerBytes, maxHeaderBytes));
+        throw Error(
+            fmt::format("this is not a safetensors file, or its header passes the limit of {} bytes", maxHeaderBytes));
     dataStart_ = 8 + static_cast<std::int64_t>(headerBytes);
     if (dataStart_ > length)
         throw Error(fmt::format("the file is truncated: it has {} bytes, and its header takes {}", length, dataStart_));
     std::string header(headerBytes, ' ');
     readBytes(stream, header.data(), dataStart_ - 8);
-    HeaderParser parser(entries_);
+    HeaderParser parser(entries_, metadata_);
     nlohmann::json::sax_parse(header, &parser);
     checkCoverage(entries_, length - dataStart_);
 }
@@ -184,7 +197,7 @@ Tensor SafetensorsReader::read(const std::string& name) {
     return tensor;
 }
 
-void writeSafetensors(const std::filesystem::path& path, const NamedTensors& tensors) {
+void writeSafetensors(const std::filesystem::path& path, const NamedTensors& tensors, const Metadata& metadata) {
     // Widest first, so that every tensor is aligned for readers that map the file.
     std::vector<const NamedTensors::value_type*> inOrder;
     inOrder.reserve(tensors.size());
@@ -192,7 +205,7 @@ void writeSafetensors(const std::filesystem::path& path, const NamedTensors& ten
         inOrder.push_back(&named);
     std::ranges::stable_sort(inOrder, std::greater(), [](const auto* named) { return sizeOf(named->second.type); });
 
-    std::string header = "{";
+    std::string header = metadata.empty() ? "{" : R"({"__metadata__":)" + nlohmann::json(metadata).dump();
     std::set<std::string_view> names{"__metadata__"};
     std::int64_t end = 0;
     for (const auto* named : inOrder) {

@@ -31,16 +31,16 @@ std::int64_t freeBytes() {
     return total - liveBytes;
 }
 
-Error outOfMemory(std::int64_t bytes, const std::string& purpose) {
-    const auto gibibytes = [](std::int64_t count) { return static_cast<double>(count) / (1 << 30); };
+Error outOfMemory(double bytes, const std::string& purpose) {
+    const auto gibibytes = [](auto count) { return static_cast<double>(count) / (1 << 30); };
     return Error(fmt::format("{} needs {:.1f} GiB of memory, and this machine has at most {:.1f} GiB left", purpose,
                              gibibytes(bytes), gibibytes(freeBytes())));
 }
 
 } // namespace
 
-void requireMemory(std::int64_t bytes, const std::string& purpose) {
-    if (bytes > freeBytes())
+void requireMemory(double bytes, const std::string& purpose) {
+    if (bytes > static_cast<double>(freeBytes()))
         throw outOfMemory(bytes, purpose);
 }
 
@@ -50,7 +50,7 @@ Tensor Tensor::allocate(DataType type, std::vector<std::int64_t> shape) {
     tensor.shape = std::move(shape);
     const std::int64_t bytes = byteCount(tensor);
     if (bytes > freeBytes() || posix_memalign(&tensor.data, alignment, std::max(bytes, alignment)) != 0)
-        throw outOfMemory(bytes, "a tensor " + describe(tensor));
+        throw outOfMemory(static_cast<double>(bytes), "a tensor " + describe(tensor));
     liveBytes += bytes;
     tensor.storage = std::shared_ptr<void>(tensor.data, [bytes](void* data) {
         std::free(data);

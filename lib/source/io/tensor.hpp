@@ -37,7 +37,7 @@ bool isRowMajor(const TensorView& tensor);
 /// "f32[2, 3]".
 std::string describe(const TensorView& tensor);
 /// Throws Error if the machine's memory cannot hold that many more bytes.
-void requireMemory(std::int64_t bytes, const std::string& purpose);
+void requireMemory(double bytes, const std::string& purpose);
 
 /// Steps through the positions of a shape in row-major order, keeping their offset under some strides.
 class Odometer {

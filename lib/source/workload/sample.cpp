@@ -81,15 +81,13 @@ public:
         HostArguments inputs;
         inputs.scalars = scalarsOf(sample_);
         const auto items = static_cast<std::size_t>(sample_.itemCount().value_or(impliedItems()));
-        // All are allocated before any is filled, so that too many are refused at once.
+        requireRoomFor(items);
         for (const Buffer& buffer : program_.buffers) {
             if (!isInput(buffer))
                 continue;
             inputs.tensors.try_emplace(buffer.name);
-            const PerItem<DataType>& types = entryFor(buffer).types;
             for (std::size_t item = 0; item < (buffer.perItem ? items : 1); ++item)
-                inputs.add(buffer.name, Tensor::allocate(types.entries.empty() ? buffer.types[0] : types[item],
-                                                         shapeOf(buffer, item)));
+                inputs.add(buffer.name, Tensor::allocate(typeOf(buffer, item), shapeOf(buffer, item)));
         }
         for (const ir::ScalarInput& scalar : program_.scalars)
             if (const auto given = inputs.scalars.find(scalar.variable.asVariable()->name);
@@ -127,6 +125,31 @@ private:
                             fmt::join(missing, ", "), missing.size() == 1 ? "it" : "each", *missing.begin()));
     }
 
+    /// Before anything is allocated, since even an untouched tensor costs a page.
+    void requireRoomFor(std::size_t items) {
+        if (items > maxItems)
+            throw Error(fmt::format("the sample has {} items, but the most is {}", items, maxItems));
+        // Its view, the owner of its storage, and what the plan keeps of it.
+        constexpr double bookkeeping = 384;
+        double bytes = 0;
+        for (const Buffer& buffer : program_.buffers) {
+            const std::size_t count = buffer.perItem ? items : 1;
+            bytes += bookkeeping * static_cast<double>(count);
+            const std::size_t distinct = hasLists() ? count : std::min<std::size_t>(count, 1);
+            for (std::size_t item = 0; isInput(buffer) && item < distinct; ++item)
+                bytes += static_cast<double>(byteCount(shapeOf(buffer, item), sizeOf(typeOf(buffer, item)))) *
+                         static_cast<double>(count) / static_cast<double>(distinct);
+        }
+        requireMemory(bytes, "the sample");
+    }
+
+    /// Otherwise all items are alike.
+    bool hasLists() const {
+        return std::ranges::any_of(sample_.scalars, [](const auto& entry) { return entry.second.isList; }) ||
+               std::ranges::any_of(sample_.stars, [](const auto& entry) { return entry.second.isList; }) ||
+               std::ranges::any_of(sample_.tensors, [](const auto& entry) { return entry.second.types.isList; });
+    }
+
     /// `unbind` and `split` can tie the number of items to a size. Otherwise a list has one.
     std::int64_t impliedItems() {
         for (const ir::Requirement& requirement : program_.requirements) {
@@ -138,7 +161,7 @@ private:
                 return !v.perItem() && sample_.scalars.contains(v.asVariable()->name);
             };
             if (rest != difference && std::ranges::all_of(variablesOf(rest), isKnown))
-                return std::min<std::int64_t>(std::abs(evaluate(rest, 0)), maxItems);
+                return std::abs(evaluate(rest, 0));
         }
         return 1;
     }
@@ -158,6 +181,11 @@ private:
             },
             {&result, 1});
         return result.low;
+    }
+
+    DataType typeOf(const Buffer& buffer, std::size_t item) const {
+        const PerItem<DataType>& types = entryFor(buffer).types;
+        return types.entries.empty() ? buffer.types[0] : types[item];
     }
 
     Shape shapeOf(const Buffer& buffer, std::size_t item) {
