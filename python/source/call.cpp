@@ -272,9 +272,11 @@ nb::list Call::results() const {
     return results;
 }
 
-nb::list Call::tensors() const {
+nb::list Call::tensors(std::optional<Buffer::Role> role) const {
     nb::list all;
     for (std::size_t buffer = 0; buffer < tensors_.size(); ++buffer) {
+        if (role && role != program_.buffers[buffer].role)
+            continue;
         if (program_.buffers[buffer].perItem)
             all.extend(tensors_[buffer]);
         else

@@ -40,9 +40,9 @@ public:
     void update(Arguments& arguments) const;
     /// A tensor or a list of them for each output.
     nb::list results() const;
-    /// The tensors of every buffer.
-    nb::list tensors() const;
-    /// How many of those each buffer has.
+    /// The tensors of every buffer, or of those that have a role.
+    nb::list tensors(std::optional<Buffer::Role> role = {}) const;
+    /// How many tensors each buffer has.
     std::vector<std::size_t> counts() const;
     /// The scalars and sizes by name, as Python's own numbers.
     nb::dict scalars() const;

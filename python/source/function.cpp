@@ -36,6 +36,15 @@ void tellAutograd(const Place& place, const nb::list& written) {
         place.library.attr("mark_written")(written);
 }
 
+/// Several times as fast, but only for tensors that are known not to be inference tensors.
+void tellAutogradOfPlan(const Place& place, const nb::list& written) {
+    const TorchApi* const torch = written.size() > 0 ? &*classOf(written[0])->torch : nullptr;
+    if (!torch || !torch->bumpVersion)
+        return tellAutograd(place, written);
+    for (const nb::handle tensor : written)
+        torch->bumpVersion(torch->handleOf(tensor));
+}
+
 /// Lets Ctrl-C end the wait for a binary, and logs each one.
 std::function<void(const CompileProgress&)> watcherOf(std::string subject) {
     return [subject = std::move(subject)](const CompileProgress& progress) {
@@ -81,8 +90,9 @@ BoundPlan::BoundPlan(Program program, std::shared_ptr<const Interface> interface
     : program_(std::move(program)), interface_(std::move(interface)), backend_(std::move(backend)),
       place_(std::move(place)), planned_(std::move(planned)), results_(call.results()),
       written_(place_.library.attr("tracked")(results_)), foreignOnGpu_(call.foreignOnGpu), capsules_(call.capsules),
-      tensors_(call.tensors()), counts_(call.counts()), aliases_(place_.library.attr("aliases")(tensors_)),
-      whereabouts_(tensors_), scalars_(call.scalars()), stream_(place_.launchOptions().stream) {
+      tensors_(call.tensors()), counts_(call.counts()),
+      aliases_(place_.library.attr("aliases")(call.tensors(Buffer::Role::Input))), whereabouts_(tensors_),
+      scalars_(call.scalars()), stream_(place_.launchOptions().stream) {
     // So that any stream finds the tables filled.
     if (planned_.memory.is_valid())
         place_.library.attr("finish")(place_.device.index);
@@ -114,22 +124,23 @@ bool BoundPlan::launch(const nb::dict& scalars) {
         scalars_[name.c_str()] = toPython(value);
     }
     launchAndOrder(*planned_.plan, options, *backend_, hasForeign);
-    tellAutograd(place_, written_);
+    tellAutogradOfPlan(place_, written_);
     return true;
 }
 
 nb::tuple BoundPlan::arguments() const {
     nb::dict inputs, out;
     inputs.update(scalars_);
-    Py_ssize_t next = 0;
+    Py_ssize_t next = 0, nextAlias = 0;
     for (std::size_t id = 0; id < counts_.size(); ++id) {
-        nb::list items;
-        for (; items.size() < counts_[id]; ++next) {
-            // An input that the caller has let go of keeps the memory that it had.
-            const bool isOnlyOurs = Py_REFCNT(PyList_GET_ITEM(tensors_.ptr(), next)) == 1;
-            items.append((isOnlyOurs ? aliases_ : tensors_)[next]);
-        }
         const Buffer& buffer = program_.ir().buffers[id];
+        const bool isReadOnly = buffer.role == Buffer::Role::Input;
+        nb::list items;
+        for (; items.size() < counts_[id]; ++next, nextAlias += isReadOnly) {
+            // An input that the caller has let go of keeps the memory that it had.
+            const bool isOnlyOurs = isReadOnly && Py_REFCNT(PyList_GET_ITEM(tensors_.ptr(), next)) == 1;
+            items.append(isOnlyOurs ? aliases_[nextAlias] : tensors_[next]);
+        }
         (buffer.role == Buffer::Role::Output ? out : inputs)[buffer.name.c_str()] =
             buffer.perItem ? nb::object(items) : nb::object(items[0]);
     }

@@ -64,7 +64,7 @@ private:
     /// Those of every buffer, and how many each has.
     nb::list tensors_;
     std::vector<std::size_t> counts_;
-    /// Views of the memory that `tensors_` had, which keep it alive.
+    /// Views of the memory that the read-only inputs had, which keep it alive.
     nb::list aliases_;
     Whereabouts whereabouts_;
     nb::dict scalars_;

@@ -123,7 +123,7 @@ bool isWithinStorage(nb::handle object, const Tensor& tensor) {
     const std::int64_t width = sizeOf(tensor.type);
     std::int64_t bytes = 0, offset = 0;
     return torch.storageBytes(torch.handleOf(object), &bytes) == 0 &&
-           torch.storageOffset(torch.handleOf(object), &offset) == 0 && offset + span <= bytes / width &&
+           torch.storageOffset(torch.handleOf(object), &offset) == 0 && (offset + span) * width <= bytes &&
            reinterpret_cast<std::intptr_t>(tensor.data) > offset * width;
 }
 

@@ -23,6 +23,9 @@ TorchApi::TorchApi(const char* library, nanobind::handle tensor) {
     bind(type, "aoti_torch_get_dtype");
     bind(shape, "aoti_torch_get_sizes");
     bind(strides, "aoti_torch_get_strides");
+    // torch::autograd::impl::bump_version(const at::Tensor&)
+    bumpVersion =
+        reinterpret_cast<void (*)(void*)>(dlsym(loaded, "_ZN5torch8autograd4impl12bump_versionERKN2at6TensorE"));
 
     // An `at::Tensor` is one pointer, which `_cdata` gives. Its place in the object differs between versions.
     const std::span words(reinterpret_cast<void* const*>(tensor.ptr()),

@@ -24,6 +24,9 @@ public:
     Question<void*> data;
     Question<std::int32_t> type;
     Question<std::int64_t*> shape, strides;
+    /// Tells autograd of a write to a tensor that is not an inference tensor. It is no part of the stable interface, so
+    /// it may be null.
+    void (*bumpVersion)(void* handle);
 
 private:
     std::size_t handleOffset_;

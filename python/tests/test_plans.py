@@ -91,6 +91,8 @@ def test_autograd_hears_of_writes(axpy: Kernel, planned: bool) -> None:
 def test_inference_mode(axpy: Kernel) -> None:
     with torch.inference_mode():
         assert axpy(x=[torch.ones(1)], y=[torch.ones(1)])[0].item() == 3
+        plan = axpy.plan(x=[torch.ones(1)], y=[torch.ones(1)])
+    assert plan()[0].item() == 3
 
 
 def test_100000_tensors_are_one_launch(axpy: Kernel) -> None:

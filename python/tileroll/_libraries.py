@@ -189,7 +189,8 @@ class Torch(Library):
 
     def tracked(self, results: list[Any]) -> list[Any]:
         lists = (result if isinstance(result, list) else [result] for result in results)
-        return [each for tensors in lists for each in tensors if isinstance(each, self._module.Tensor)]
+        ours = (each for tensors in lists for each in tensors if isinstance(each, self._module.Tensor))
+        return [each for each in ours if not each.is_inference()]
 
     def mark_written(self, tensors: list[Any]) -> None:
         """Without this, a backward pass that saved one of them would silently use the new values."""
