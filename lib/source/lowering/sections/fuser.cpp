@@ -2,8 +2,10 @@
 
 #include "lowering/sections/refine.hpp"
 #include "lowering/sections/views.hpp"
+#include "lowering/sections/wide_cats.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 namespace tileroll::sections {
 namespace {
@@ -134,7 +136,9 @@ std::vector<Draft> Fuser::complete(Store first) {
         std::vector<Store> fused;
         if (is<ir::JoinItems>(program_[id]))
             fused = fuseJoin(store, uses);
-        else if (uses.size() == 1)
+        else if (is<ir::Map>(program_[id]))
+            fused = fuseWideCat(store, uses);
+        else if (uses.size() == 1 && !store.isOneOfMany)
             fused = is<ir::Product>(program_[id]) ? fuseProduct(store, uses[0]) : fuseReduction(store, uses[0]);
         if (fused.empty()) {
             replaceUses(store, id, [&](const Index& at) { return inliner_.held(id, at); });
@@ -177,6 +181,31 @@ std::vector<Store> Fuser::fuseJoin(Store store, std::span<const Expr> uses) {
             inlinePiece(confine(store, rest, temporaries_.ofRest(join.offset), temporaries_.ofRest(size)), id));
     }
     stores.push_back(inlinePiece(confine(store, {join.offset, size, position, {}}, join.offset, size), id));
+    return stores;
+}
+
+std::vector<Store> Fuser::fuseWideCat(Store store, std::span<const Expr> uses) {
+    const ir::ValueId id = valueOf(uses[0]);
+    const ir::Value& value = program_[id];
+    const WideCat cat = asWideCat(value).value();
+    const Expr given = indexOf(uses[0])[cat.axis];
+    if (store.outer || store.isOneOfMany ||
+        std::ranges::any_of(uses, [&](const Expr& use) { return indexOf(use)[cat.axis] != given; }))
+        return {};
+    const std::optional<Index> merged = mergeAxesOf(store, {given});
+    const Expr position = merged ? merged->front() : Expr();
+    if (!isAxis(position) || extentOf(position) != value.shape[cat.axis])
+        return {};
+
+    store.isOneOfMany = true;
+    std::vector<Store> stores;
+    // The last is completed first.
+    for (const WideCat::Piece& piece : cat.pieces | std::views::reverse) {
+        Store& part = stores.emplace_back(store);
+        const Expr local = part.newAxis(piece.end - piece.start);
+        part.replaceAxis(position, piece.start + local, {local});
+        replaceUses(part, id, [&](const Index& index) { return inliner_.mapped(value, piece.body, index); });
+    }
     return stores;
 }
 

@@ -2,6 +2,7 @@
 // from the last to the first, so that all the uses of one are in sight, and each is fused or held in a temporary.
 //
 //   - A join fuses if the store runs along its whole axis. The store then runs per item, over the item's piece.
+//   - So does a wide cat, if nothing else has been fused. The store becomes one for each piece.
 //   - A reduction fuses if nothing is computed twice and it depends on the same axes as the others.
 //   - A product fuses if it is alone and each point of the store has an element of its own.
 #pragma once
@@ -32,6 +33,7 @@ private:
 
     /// Each gives the store with the value fused, if it can be. A join may give two: the pieces and the rest.
     std::vector<Store> fuseJoin(Store store, std::span<const Expr> uses);
+    std::vector<Store> fuseWideCat(Store store, std::span<const Expr> uses);
     std::vector<Store> fuseReduction(Store store, const Expr& use);
     std::vector<Store> fuseProduct(Store store, const Expr& use);
     Store inlinePiece(Store store, ir::ValueId join);

@@ -3,6 +3,7 @@
 #include "lowering/sections/costly_values.hpp"
 #include "lowering/sections/moves.hpp"
 #include "lowering/sections/views.hpp"
+#include "lowering/sections/wide_cats.hpp"
 
 #include <algorithm>
 #include <limits>
@@ -72,12 +73,16 @@ Expr Inliner::compute(ir::ValueId id, const Index& index) {
     if (const auto* input = std::get_if<ir::Input>(&value.operation))
         return cast(type, load(input->buffer, temporaries_[input->buffer].types[0], index));
     if (const auto* map = std::get_if<ir::Map>(&value.operation))
-        return instantiate(map->body, index, operandAt);
+        return asWideCat(value) ? pending(id, type, index) : mapped(value, map->body, index);
     if (isView(value) || is<ir::Reindex>(value))
         return element(value.operands[0], sourceIndex(program_, value, index, operandAt));
     if (!is<ir::JoinItems>(value) && isUnrolled(program_, value))
         return unrolled(value, index);
     return pending(id, type, index);
+}
+
+Expr Inliner::mapped(const ir::Value& value, const Expr& body, const Index& index) {
+    return instantiate(body, index, [&](std::size_t position) { return element(value.operands[position], index); });
 }
 
 Expr Inliner::unrolled(const ir::Value& value, const Index& index) {

@@ -5,7 +5,7 @@
 namespace tileroll::sections {
 
 /// Turns an element of a value into an expression, through every view and every elementwise operation. It stops at
-/// loads, and leaves reductions, products and joins pending.
+/// loads, and leaves reductions, products, joins and wide cats pending.
 ///
 /// No guards are threaded through: outside a value any result will do, and each access guards itself.
 class Inliner {
@@ -20,6 +20,8 @@ public:
     Expr held(ir::ValueId value, const Index& index);
     /// See moves.hpp.
     bool isMove(ir::ValueId value) const { return moves_[static_cast<std::size_t>(value)]; }
+    /// `body` of a Map, or of a piece of one, at `index`.
+    Expr mapped(const ir::Value& value, const Expr& body, const Index& index);
     /// A Reduce or a Product as a fold over `axes`, of which `reduced` is the index into the reduced extents.
     Expr foldOver(ir::ValueId value, const Index& index, const Index& reduced, const std::vector<Expr>& axes);
 

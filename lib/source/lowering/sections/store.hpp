@@ -31,6 +31,8 @@ struct Store {
     /// Once something is fused: the axes that its folds depend on.
     std::optional<std::vector<Expr>> outer{};
     bool hasProduct = false;
+    /// It is one of many that share a wide cat's work, so whatever it fused each of the others might compute again.
+    bool isOneOfMany = false;
     std::optional<Piece> piece{};
     std::vector<Range> ranges{};
     int nextId = 0;
