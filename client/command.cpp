@@ -103,8 +103,4 @@ std::map<std::string, Registration>& commands() {
     return registered;
 }
 
-std::string counted(std::int64_t count, const std::string& noun) {
-    return fmt::format("{} {}{}", count, noun, count == 1 ? "" : noun.ends_with("ch") ? "es" : "s");
-}
-
 } // namespace tileroll::client

@@ -8,7 +8,8 @@
 //     const Registration helloCommand = registerCommand<Hello>("hello", "Greet someone");
 #pragma once
 
-#include "json.hpp"
+#include "explain/wording.hpp"
+#include "support/json.hpp"
 
 #include <cstdint>
 #include <functional>
@@ -73,8 +74,5 @@ template <class Subcommand>
 Registration registerCommand(const std::string& name, const std::string& summary) {
     return commands()[name] = {summary, std::make_shared<Subcommand>()};
 }
-
-/// "1 launch", "3 launches".
-std::string counted(std::int64_t count, const std::string& noun);
 
 } // namespace tileroll::client

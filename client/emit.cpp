@@ -1,6 +1,6 @@
+#include "explain/steps.hpp"
 #include "job.hpp"
 #include "lowering/recipe.hpp"
-#include "steps.hpp"
 
 namespace tileroll::client {
 namespace {

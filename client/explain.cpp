@@ -1,6 +1,7 @@
-#include "explanation.hpp"
+#include "explain/explanation.hpp"
+#include "explain/page.hpp"
 #include "io/replace.hpp"
-#include "page.hpp"
+#include "job.hpp"
 
 namespace tileroll::client {
 namespace {
@@ -27,7 +28,10 @@ class Explain : public Command {
             report.print(explanation.text);
             return;
         }
-        replaceFile(page_, pageFor(job, options, explanation.text));
+        const ExplanationPage page =
+            pageFor(job.program(), options, explanation.text, [&] { return job.data().inputs; });
+        Report::warn(page.warnings);
+        replaceFile(page_, page.html);
         report.print("wrote " + page_ + "\n");
         report.json.add("files", std::vector{page_});
     }

@@ -1,7 +1,7 @@
-#include "graphviz.hpp"
+#include "explain/graphviz.hpp"
+#include "explain/steps.hpp"
 #include "io/replace.hpp"
 #include "job.hpp"
-#include "steps.hpp"
 
 #include <tileroll/error.hpp>
 

@@ -88,10 +88,6 @@ std::string Job::fileStem() const {
     return stem.empty() || stem[0] == '.' || stem[0] == '-' ? "kernel" + stem : stem;
 }
 
-std::string describe(const Target& target) {
-    return nameOf(target.kind) + (target.architecture.empty() ? "" : " (" + target.architecture + ")");
-}
-
 void requireSpared(const std::string& description, std::string_view option, const std::string& output) {
     if (std::error_code absent; std::filesystem::equivalent(description, output, absent))
         throw Error(fmt::format("{} would replace the description: name another file", option));

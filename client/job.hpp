@@ -53,9 +53,6 @@ private:
     Sample settings_;
 };
 
-/// "cpu", "emulate (gfx90a)".
-std::string describe(const Target& target);
-
 /// Throws Error if the file that `option` names is the description itself.
 void requireSpared(const std::string& description, std::string_view option, const std::string& output);
 

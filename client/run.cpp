@@ -29,7 +29,7 @@ void preview(const ir::Program& program, const Arguments& results, const Report&
         const std::vector<TensorView>& tensors = results.tensors.at(buffer.name);
         for (std::size_t item = 0; item < std::min(tensors.size(), shown); ++item)
             report.print(fmt::format("  {}{}: {} {}\n", buffer.name, buffer.perItem ? fmt::format(".{}", item) : "",
-                                     tileroll::describe(tensors[item]), firstValuesOf(tensors[item])));
+                                     describe(tensors[item]), firstValuesOf(tensors[item])));
         if (tensors.size() > shown)
             report.print(fmt::format("  {}: {} more\n", buffer.name, tensors.size() - shown));
     }

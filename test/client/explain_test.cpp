@@ -111,3 +111,10 @@ TEST_CASE_METHOD(Page, "the page does not replace its description") {
     folder.write("d.yaml", descriptionOf("x: 'f32[n]'", "x + 1", "n: 4", ""));
     CHECK_THAT(refusal(2, "explain d.yaml --html ./d.yaml"), Contains("replace the description"));
 }
+
+TEST_CASE_METHOD(Page, "the picture has the workgroups that a launch has, with several shares for each thread") {
+    // It moves 24 MiB, which is three shares for each of two threads.
+    folder.write("d.yaml", descriptionOf("x: 'i32[n]'", "x + 1", "n: 3145728", "tile: 262144"));
+    succeed("explain d.yaml --html page.html --target cpu", "OMP_NUM_THREADS=2 PATH=\"$PWD:$PATH\"");
+    CHECK_THAT(folder.read("page.html"), Contains("12 tiles for 6 workgroups") && Contains("workgroup 5<"));
+}

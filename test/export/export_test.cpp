@@ -190,6 +190,19 @@ TEST_CASE("an exported launcher takes any strides and names, and refuses bad arg
     CHECK_THAT(library.call(arguments), Contains("item 1 of 'y' is written, but overlaps item 0 of 'float'"));
     arguments.tensors["y"][1].data = nullptr;
     CHECK_THAT(library.call(arguments), Contains("has no data"));
+
+    // As the library does, it refuses what lies below address 0 or near the end of the addresses.
+    const Kernel kernel = example.kernel(cpu());
+    for (const bool isBelow : {true, false}) {
+        arguments = workload.arguments();
+        TensorView& tensor = arguments.tensors["größe"][1];
+        if (isBelow)
+            tensor.strides = {-(std::int64_t{1} << 56)};
+        else
+            tensor.data = std::bit_cast<void*>(INT64_MAX - 3);
+        CHECK_THROWS_WITH(kernel.plan(arguments), Contains("reaches outside the address space"));
+        CHECK_THAT(library.call(arguments), Contains("item 1 of 'größe'") && Contains("outside the address space"));
+    }
 }
 
 TEST_CASE("exported GPU kernels compile", "[skippable]") {

@@ -1,282 +1,38 @@
 #include "support/run_graph.hpp"
 
-#include "binding/binding.hpp"
-#include "support/check.hpp"
-#include "support/graph_memory.hpp"
-#include "support/graph_values.hpp"
-#include "transforms/block.hpp"
+#include "interpret/walker.hpp"
 
 #include <algorithm>
-#include <cstring>
 
 namespace tileroll::test {
 namespace {
 
-/// By work-item.
-using Mask = std::vector<char>;
-
-class GraphRunner {
+class Recorder : public interpret::Watcher {
 public:
-    GraphRunner(const KernelGraph& graph, Binding& binding, const Arguments& arguments, std::int64_t workgroups,
-                GraphMemory::Cells& temporaries, Record& record)
-        : graph_(graph), items_(binding.items()), workgroups_(workgroups), size_(graph.workgroupSize),
-          memory_(graph, arguments, temporaries), record_(record), walker_(graph.coordinates),
-          values_(graph, binding, workgroups, record) {}
+    Recorder(const KernelGraph& graph, Record& record) : graph_(graph), record_(record) {}
 
-    void run() {
-        if (values_.onHost(graph_.condition).bits == 0)
-            return;
-        Spread workitems;
-        for (int workitem = 0; workitem < size_; ++workitem)
-            workitems.numbers.push_back({workitem});
-        values_.define(graph_.coordinates.variable(graph_.workitem), workitems);
-        if (!graph_.tiles)
-            return runDangling();
-        const std::int64_t count = graph_.persistent ? workgroups_ : values_.onHost(graph_.tiles).bits;
-        values_.define(graph_.workgroups, count);
-        for (workgroup_ = 0; workgroup_ < count; ++workgroup_) {
-            values_.define(graph_.coordinates.variable(graph_.loopingWorkgroup.value_or(graph_.workgroup)), workgroup_);
-            Mask all(size_, 1);
-            runBody(ControlGraph::root(), all);
-        }
+    bool admits(OperationId id) override {
+        record_.barriers += graph_.control.find<op::Barrier>(id) != nullptr;
+        record_.shuffles += graph_.control.find<op::Shuffle>(id) != nullptr;
+        return true;
     }
+    void entered(OperationId id) override {
+        if (const auto* loop = graph_.control.find<op::ForLoop>(id))
+            ++record_.iterations[loop->name];
+        else if (const auto path = std::ranges::find(graph_.paths, id, &Path::root); path != graph_.paths.end())
+            record_.paths.push_back(path->name);
+    }
+    void touched(const Touch& touch) override { record_.touches.push_back(touch); }
+    void evaluated(const Expr& e) override {
+        ++record_.evaluated[e.op()];
+        record_.divisions +=
+            (e.op() == Op::FloorDiv || e.op() == Op::Mod) && e.type().isIndex && !e.operand(1).asInteger();
+    }
+    void usedHostValue() override { ++record_.hostValues; }
 
 private:
-    /// Each tile counts as a workgroup.
-    void runDangling() {
-        for (const Path& path : graph_.paths) {
-            const auto item = graph_.sections[path.section].item;
-            for (values_.item = 0; values_.item < (item ? items_ : 1); ++values_.item) {
-                if (item)
-                    values_.define(graph_.coordinates.variable(*item), std::int64_t(values_.item));
-                if (values_.onHost(path.chosen).bits)
-                    runTiles(path, 0);
-            }
-        }
-    }
-
-    void runTiles(const Path& path, std::size_t level) {
-        if (level == path.tileNumbers.size()) {
-            Mask all(size_, 1);
-            runOperation(path.root, all);
-            ++workgroup_;
-            return;
-        }
-        const DimensionId number = path.tileNumbers[level];
-        for (std::int64_t i = 0; i < values_.onHost(graph_.coordinates[number].extent).bits; ++i) {
-            values_.define(graph_.coordinates.variable(number), i);
-            runTiles(path, level + 1);
-        }
-    }
-
-    Spread value(const Expr& e) { return values_(graph_.resolved ? e : walker_.resolve(e)); }
-
-    Mask where(Mask mask, const Expr& condition) {
-        if (condition.isTrue())
-            return mask;
-        const Spread holds = value(condition);
-        for (int w = 0; w < size_; ++w)
-            mask[w] = mask[w] && holds.at(w).bits;
-        return mask;
-    }
-
-    static bool any(const Mask& mask) { return std::memchr(mask.data(), 1, mask.size()) != nullptr; }
-
-    /// With the guards of the dimensions that it is tied to.
-    Expr guardOf(OperationId id, const Expr& own) {
-        const auto [known, isNew] = guards_.try_emplace(id, own);
-        Expr& guard = known->second;
-        if (isNew && !graph_.resolved)
-            for (const Mapper::Tie& tie : graph_.mapper.ties(id))
-                if (tie.role != Mapper::Role::Defines)
-                    guard = guard & walker_.guard(tie.dimension);
-        return guard;
-    }
-
-    void runBody(OperationId parent, Mask& mask) {
-        const auto [body, isNew] = bodies_.try_emplace(parent);
-        if (isNew)
-            body->second = graph_.control.body(parent);
-        for (const OperationId id : body->second)
-            if (any(mask))
-                runOperation(id, mask);
-    }
-
-    void runOperation(OperationId id, Mask& mask) {
-        values_.nextOperation();
-        std::visit([&](const auto& operation) { perform(operation, id, mask); }, graph_.control[id]);
-    }
-
-    template <class Other>
-        requires std::is_empty_v<Other>
-    void perform(const Other& /*other*/, OperationId /*id*/, const Mask& /*mask*/) {
-        record_.barriers += std::is_same_v<Other, op::Barrier>;
-    }
-
-    void perform(const op::ForLoop& loop, OperationId id, const Mask& outside) {
-        Mask mask = outside;
-        if (loop.kind == op::ForLoop::Kind::Parallel)
-            std::fill(mask.begin() + 1, mask.end(), 0);
-        const std::vector<OperationId> reductions = reductionsEndingWith(id);
-        for (const OperationId reduce : reductions)
-            values_.define(resultOf(graph_.control[reduce]), value(graph_.control.get<op::Reduce>(reduce).identity));
-        const Expr goesOn = guardOf(id, boolean(true));
-        const Spread end = loop.end ? value(loop.end) : Spread{1, {{INT64_MAX}}};
-        const std::int64_t step = value(loop.step).at(0).bits;
-        for (Spread counter = value(loop.begin);;) {
-            values_.define(loop.variable, counter);
-            values_.nextOperation();
-            for (int w = 0; w < size_; ++w)
-                mask[w] = mask[w] && counter.at(w).bits < end.at(w).bits;
-            if (!goesOn.isTrue())
-                mask = where(mask, goesOn);
-            if (!any(mask))
-                break;
-            ++record_.iterations[loop.name];
-            runBody(id, mask);
-            for (Number& number : counter.numbers)
-                number.bits += step;
-        }
-        for (const OperationId reduce : reductions)
-            combineWorkitems(graph_.control.get<op::Reduce>(reduce));
-    }
-
-    std::vector<OperationId> reductionsEndingWith(OperationId loop) const {
-        if (!graph_.control.get<op::ForLoop>(loop).reduces)
-            return {};
-        std::vector<OperationId> found = graph_.control.all<op::Reduce>(loop);
-        std::erase_if(found, [&](OperationId reduce) { return reducingLoops(graph_, reduce).front() != loop; });
-        return found;
-    }
-
-    static Number fold(const op::Reduce& reduce, Number a, Number b) {
-        const Op op = reduce.kind == ReduceKind::Sum ? Op::Add : reduce.kind == ReduceKind::Max ? Op::Max : Op::Min;
-        return compute(op, reduce.result.type().element, a, b);
-    }
-
-    void perform(const op::Reduce& reduce, OperationId id, const Mask& mask) {
-        const Mask active = where(mask, guardOf(id, boolean(true)));
-        const Spread term = value(reduce.value);
-        const Spread soFar = value(reduce.result);
-        Spread sum;
-        for (int w = 0; w < size_; ++w)
-            sum.numbers.push_back(active[w] ? fold(reduce, soFar.at(w), term.at(w)) : soFar.at(w));
-        values_.define(reduce.result, sum);
-    }
-
-    void combineWorkitems(const op::Reduce& reduce) {
-        const int count = int(value(reduce.workitems).at(0).bits);
-        const int stride = int(value(reduce.workitemStride).at(0).bits);
-        const Spread own = value(reduce.result);
-        Spread whole;
-        for (int w = 0; w < size_; ++w) {
-            const int first = w - w / stride % count * stride;
-            Number& total = whole.numbers.emplace_back(own.at(first));
-            for (int i = 1; i < count; ++i)
-                total = fold(reduce, total, own.at(first + i * stride));
-        }
-        values_.define(reduce.result, whole);
-    }
-
-    void perform(const op::Conditional& conditional, OperationId id, const Mask& mask) {
-        Mask taken = where(mask, conditional.condition);
-        if (const auto path = std::ranges::find(graph_.paths, id, &Path::root);
-            path != graph_.paths.end() && any(taken))
-            record_.paths.push_back(path->name);
-        runBody(id, taken);
-    }
-
-    void perform(const op::Leave& leave, OperationId /*id*/, Mask& mask) {
-        mask = where(mask, logicalNot(leave.condition));
-    }
-
-    void perform(const op::Assign& assign, OperationId /*id*/, const Mask& /*mask*/) {
-        if (assign.value)
-            values_.define(assign.result, value(assign.value));
-    }
-
-    void perform(const op::Declare& declare, OperationId /*id*/, const Mask& /*mask*/) { memory_.declare(declare); }
-
-    void perform(const op::Shuffle& shuffle, OperationId /*id*/, const Mask& /*mask*/) {
-        const Spread given = value(shuffle.value);
-        const int partner = int(value(shuffle.mask).at(0).bits);
-        check(partner < graph_.machine.waveSize, "a shuffle stays within its wave");
-        Spread taken;
-        for (int w = 0; w < size_; ++w)
-            taken.numbers.push_back(given.at(w ^ partner));
-        values_.define(shuffle.result, taken);
-        ++record_.shuffles;
-    }
-
-    void perform(const op::Search& search, OperationId /*id*/, const Mask& /*mask*/) {
-        const std::int64_t position = value(search.position).at(0).bits;
-        auto item = std::size_t(value(search.hint).at(0).bits);
-        check(values_.onHost(search.starts, item).bits <= position, "a search starts no later than its item");
-        while (item + 1 < items_ && values_.onHost(search.starts, item + 1).bits <= position)
-            ++item;
-        values_.item = item;
-        values_.define(search.result, std::int64_t(item));
-    }
-
-    void perform(const op::Load& load, OperationId id, const Mask& mask) {
-        values_.define(load.result, access(Touch::Load, id, mask, load.result.type().lanes));
-    }
-    void perform(const op::Store& store, OperationId id, const Mask& mask) {
-        access(Touch::Store, id, mask, store.value.type().lanes, value(store.value), value(store.streaming).at(0).bits);
-    }
-    void perform(const op::Prefetch& /*prefetch*/, OperationId id, const Mask& mask) {
-        access(Touch::Prefetch, id, mask, 1);
-    }
-    void perform(const op::Atomic& atomic, OperationId id, const Mask& mask) {
-        values_.define(atomic.result, access(Touch::Atomic, id, mask, 1));
-    }
-
-    Spread access(Touch::Kind kind, OperationId id, const Mask& mask, int lanes, const Spread& stored = {},
-                  bool streams = false) {
-        const op::Place& place = *placeOf(graph_.control[id]);
-        const auto address = graph_.resolved ? std::nullopt : graph_.mapper.find(id, Mapper::Role::Address);
-        const Expr guard = guardOf(id, place.guard);
-        const Mask active = where(mask, guard);
-        const Spread offsets = value(address ? walker_.index(*address) : place.offset);
-        const Spread firsts = value(place.endLane ? place.firstLane : 0);
-        const Spread ends = value(place.endLane ? place.endLane : lanes);
-        Spread result{lanes, std::vector<Number>(std::size_t(size_) * lanes)};
-        for (int w = 0; w < size_; ++w) {
-            if (!active[w])
-                continue;
-            const int first = int(std::clamp<std::int64_t>(firsts.at(w).bits, 0, lanes));
-            const int end = int(std::clamp<std::int64_t>(ends.at(w).bits, 0, lanes));
-            if (first >= end)
-                continue;
-            const Storage& storage = graph_[place.storage];
-            record_.touches.push_back({kind, storage.name, storage.kind, values_.item, offsets.at(w).bits + first,
-                                       end - first, workgroup_, w, !guard.isTrue() || bool(place.endLane), streams});
-            for (int lane = first; lane < end && kind != Touch::Prefetch; ++lane) {
-                const std::int64_t offset = offsets.at(w).bits + lane;
-                const Number held = result.numbers[w * lanes + lane] =
-                    memory_.cell(place.storage, values_.item, w, offset);
-                const Number written = kind == Touch::Store ? stored.at(w, lane) : Number{held.bits + 1};
-                if (kind != Touch::Load)
-                    memory_.cell(place.storage, values_.item, w, offset, &written);
-            }
-        }
-        // It is quicker to compute with a value that all share.
-        if (!std::memchr(mask.data() + 1, 1, mask.size() - 1))
-            result.numbers.resize(lanes);
-        return result;
-    }
-
     const KernelGraph& graph_;
-    std::size_t items_;
-    std::int64_t workgroups_;
-    int size_;
-    GraphMemory memory_;
     Record& record_;
-    IndexWalker walker_;
-    GraphValues values_;
-    std::int64_t workgroup_ = 0;
-    std::map<OperationId, Expr> guards_;
-    std::map<OperationId, std::vector<OperationId>> bodies_;
 };
 
 } // namespace
@@ -291,9 +47,13 @@ std::vector<Touch> Record::all(Touch::Kind kind, std::string_view storage) const
 Record runGraphs(const std::vector<KernelGraph>& graphs, Binding& binding, const Arguments& arguments,
                  std::int64_t workgroups) {
     Record record;
-    GraphMemory::Cells temporaries;
-    for (const KernelGraph& graph : graphs)
-        GraphRunner(graph, binding, arguments, workgroups, temporaries, record).run();
+    interpret::GraphMemory::Cells temporaries;
+    for (const KernelGraph& graph : graphs) {
+        interpret::HostValues host(graph, graph.paths, binding, workgroups);
+        interpret::GraphMemory memory(graph, arguments, temporaries);
+        Recorder recorder(graph, record);
+        interpret::Walker(graph, host, memory, recorder, graph.workgroupSize).run(workgroups);
+    }
     return record;
 }
 

@@ -1,13 +1,8 @@
-// Runs a KernelGraph at any stage, with no compiler, and records what it does.
-//
-// Whatever dangles is a loop. Workgroups run one after another, and their work-items in lock step, so it cannot find a
-// missing barrier: the emulator does that. It has no f16, no 8-bit floats and no matrix instructions, and it runs a
-// vectorised loop a lane at a time.
+// Runs KernelGraphs at any stage with the graph walker, and records what they do.
 #pragma once
 
+#include "interpret/watcher.hpp"
 #include "io/tensor.hpp"
-
-#include <tileroll/unstable/kernel_graph.hpp>
 
 namespace tileroll {
 class Binding;
@@ -15,22 +10,7 @@ class Binding;
 
 namespace tileroll::test {
 
-/// One work-item's access to `lanes` neighbouring elements.
-struct Touch {
-    enum Kind : std::uint8_t { Load, Store, Prefetch, Atomic };
-
-    Kind kind;
-    std::string storage;
-    Storage::Kind memory;
-    std::size_t item;
-    std::int64_t offset;
-    int lanes;
-    std::int64_t workgroup;
-    int workitem;
-    /// It had a guard or a range of lanes to check.
-    bool guarded;
-    bool streams;
-};
+using interpret::Touch;
 
 struct Record {
     std::vector<Touch> touches{};

@@ -87,7 +87,7 @@ Exported exportKernel(const ir::Program& program, const Recipe& recipe, const Co
     toolchain.command.insert(toolchain.command.end(), {"-c", interface.name + toolchain.extension});
 
     std::set<std::string_view> includes;
-    std::vector<std::string_view> files{"arithmetic.hpp", "strides.hpp", "overlap.hpp", "call.hpp"};
+    std::vector<std::string_view> files{"arithmetic.hpp", "strides.hpp", "reach.hpp", "overlap.hpp", "call.hpp"};
     if (options.target.kind == Target::Kind::Cpu)
         files.emplace_back("threads.hpp");
     files.insert(files.end(), {toolchain.deviceFile, "plan.hpp"});

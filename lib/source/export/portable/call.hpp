@@ -2,6 +2,7 @@
 #pragma once
 
 #include "binding/portable/overlap.hpp"
+#include "binding/portable/reach.hpp"
 #include "binding/portable/strides.hpp"
 #include "expression/portable/arithmetic.hpp"
 
@@ -164,8 +165,6 @@ public:
     }
 
 private:
-    static constexpr i64 mostBytes = i64{1} << 60;
-
     i64 count(int id) const { return buffers_[id].isList ? items : 1; }
     int rankOf(int id) const { return static_cast<int>(buffers_[id].starAt.size()); }
     const tileroll_tensor& tensor(int id, i64 item) const {
@@ -225,14 +224,13 @@ private:
         i64 bytes = width(id, item);
         for (int axis = 0; axis < given.rank; ++axis) {
             check(given.shape[axis] >= 0, id, item, "has a negative size");
-            bytes = sizeProduct(bytes, std::max<i64>(given.shape[axis], 1));
+            bytes = saturatingProduct(bytes, std::max<i64>(given.shape[axis], 1));
         }
-        i64 reach = 0;
-        for (int axis = 0; axis < given.rank && given.strides && !isEmpty(id, item); ++axis) {
-            const i64 offset = sizeProduct(given.strides[axis], (given.shape[axis] - 1) * width(id, item));
-            reach = sizeSum(reach, sizeProduct(offset, offset < 0 ? -1 : 1));
-        }
-        check(bytes <= mostBytes && reach <= mostBytes, id, item, "is too large");
+        check(bytes <= mostBytes && (isEmpty(id, item) || !reachOf(id, item).overflows()), id, item, "is too large");
+    }
+
+    Reach reachOf(int id, i64 item) const {
+        return Reach::of(width(id, item), tensor(id, item).shape, stridesOf(id, item).data(), tensor(id, item).rank);
     }
 
     Footprint footprintOf(int id, i64 item) const {
@@ -248,6 +246,7 @@ private:
                     continue;
                 check(address(id, item) != 0, id, item, "has no data");
                 check(address(id, item) % width(id, item) == 0, id, item, "is not aligned to its elements");
+                check(reachOf(id, item).fitsAt(address(id, item)), id, item, "reaches outside the address space");
                 const Footprint footprint = footprintOf(id, item);
                 check(!buffers_[id].written || !footprint.mayOverlapItself(), id, item, "may overlap itself");
                 spans.push_back({footprint.begin, footprint.begin + footprint.reach() + 1,

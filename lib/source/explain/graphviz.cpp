@@ -1,4 +1,4 @@
-#include "graphviz.hpp"
+#include "explain/graphviz.hpp"
 
 #include "runtime/system.hpp"
 
@@ -10,7 +10,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-namespace tileroll::client {
+namespace tileroll {
 
 std::string svgOf(const std::string& dot) {
     const File input(memfd_create("dot", MFD_CLOEXEC));
@@ -38,4 +38,4 @@ std::string svgOf(const std::string& dot) {
     return output.read().value();
 }
 
-} // namespace tileroll::client
+} // namespace tileroll

@@ -1,10 +1,11 @@
-#include "page.hpp"
+#include "explain/page.hpp"
 
+#include "explain/graphviz.hpp"
+#include "explain/tile_map.hpp"
+#include "explain/wording.hpp"
 #include "graph/dot.hpp"
-#include "graphviz.hpp"
 #include "lowering/recipe.hpp"
 #include "lowering/trace.hpp"
-#include "tile_map.hpp"
 
 #include <tileroll/error.hpp>
 
@@ -13,7 +14,7 @@
 #include <set>
 #include <sstream>
 
-namespace tileroll::client {
+namespace tileroll {
 namespace {
 
 constexpr std::string_view style = R"(
@@ -91,18 +92,21 @@ std::string stepHtml(const Step& step, const std::string& earlierNest) {
                        listing(step.loopNest, earlierNest));
 }
 
-std::string tilesHtml(const Job& job, const CompileOptions& options) {
+std::string tilesHtml(const Program& program, const CompileOptions& options,
+                      const std::function<HostArguments()>& inputs, std::vector<std::string>& warnings) {
     try {
-        return drawTiles(mapTiles(job.program(), options, job.data().inputs));
+        return drawTiles(mapTiles(program, options, inputs()));
     } catch (const Error& error) {
-        Report::warn({fmt::format("the page has no picture of the tiles: {}", error.what())});
+        warnings.push_back(fmt::format("the page has no picture of the tiles: {}", error.what()));
         return "<p>There is no plan to draw.</p>" + listing(error.what());
     }
 }
 
 } // namespace
 
-std::string pageFor(const Job& job, const CompileOptions& options, const std::string& explanation) {
+ExplanationPage pageFor(const Program& program, const CompileOptions& options, const std::string& explanation,
+                        const std::function<HostArguments()>& inputs) {
+    ExplanationPage page;
     std::string links;
     std::string sections;
     const auto add = [&](const std::string& id, const std::string& title, const std::string& html, bool idle = false) {
@@ -110,18 +114,19 @@ std::string pageFor(const Job& job, const CompileOptions& options, const std::st
         sections += fmt::format("<section id=\"{}\"><h2>{}</h2>{}</section>\n", id, title, html);
     };
     add("decisions", "Decisions", listing(explanation));
-    add("tiles", "Tiles", tilesHtml(job, options));
-    add("source", "Source", listing(generate(job.ir(), options, Coverage::Dense).source));
+    add("tiles", "Tiles", tilesHtml(program, options, inputs, page.warnings));
+    add("source", "Source", listing(generate(program.ir(), options, Coverage::Dense).source));
     links += "<b>Transforms (← →)</b>";
     std::string earlierNest;
-    for (const Step& step : trace(job.ir(), options)) {
+    for (const Step& step : trace(program.ir(), options)) {
         add(step.transform, step.transform, stepHtml(step, earlierNest), !step.applied);
         earlierNest = step.loopNest;
     }
-    return fmt::format(
-        "<!DOCTYPE html>\n<html lang=\"en\"><meta charset=\"utf-8\"><title>{0}</title><style>{1}</style>\n"
-        "<nav><b>{0}</b>{2}</nav>\n<main>{3}</main>\n<script>{4}</script></html>\n",
-        escapeMarkup(job.program().name() + ", " + describe(options.target)), style, links, sections, script);
+    page.html =
+        fmt::format("<!DOCTYPE html>\n<html lang=\"en\"><meta charset=\"utf-8\"><title>{0}</title><style>{1}</style>\n"
+                    "<nav><b>{0}</b>{2}</nav>\n<main>{3}</main>\n<script>{4}</script></html>\n",
+                    escapeMarkup(program.name() + ", " + describe(options.target)), style, links, sections, script);
+    return page;
 }
 
-} // namespace tileroll::client
+} // namespace tileroll

@@ -6,7 +6,7 @@
 
 #include <tileroll/kernel.hpp>
 
-namespace tileroll::client {
+namespace tileroll {
 
 /// The tiles of one item in one section.
 struct ItemTiles {
@@ -46,4 +46,4 @@ TileMap mapTiles(const Program& program, CompileOptions options, const HostArgum
 /// As HTML with inline SVG.
 std::string drawTiles(const TileMap& map);
 
-} // namespace tileroll::client
+} // namespace tileroll

@@ -1,20 +1,19 @@
-#include "support/graph_values.hpp"
+#include "interpret/graph_values.hpp"
 
-#include "binding/binding.hpp"
-#include "reference/numbers.hpp"
 #include "support/check.hpp"
 #include "transforms/vector/lanes.hpp"
 
 #include <algorithm>
+#include <cmath>
 
-namespace tileroll::test {
+namespace tileroll::interpret {
 namespace {
 
 /// As `convert`, and also for bf16, which is held as the f32 of the same value.
 Number converted(DataType to, DataType from, Number value) {
     const auto held = [](DataType type) { return type == DataType::BF16 ? DataType::F32 : type; };
     const Number result = convert(held(to), held(from), value);
-    return to == DataType::BF16 ? Number::ofReal(reference::roundTo(to, result.real())) : result;
+    return to == DataType::BF16 ? roundedToBf16(result) : result;
 }
 
 std::int64_t divide(DataType type, Number dividend, Number reciprocal, Number shift) {
@@ -34,23 +33,11 @@ Number folded(ReduceKind kind, DataType type, const Spread& vector, int workitem
 
 } // namespace
 
-GraphValues::GraphValues(const KernelGraph& graph, Binding& binding, std::int64_t workgroups, Record& record)
-    : graph_(graph), binding_(binding), record_(record), settled_{{workgroupLimit(), workgroups}, {firstTile(), 0}} {
-    std::vector<Expr> unclaimed(graph.sections.size(), boolean(true));
-    for (const Path& path : graph.paths) {
-        if (path.chosen.asVariable())
-            settled_[path.chosen] = unclaimed[path.section] & path.assumes;
-        unclaimed[path.section] = unclaimed[path.section] & logicalNot(path.assumes);
-    }
-    for (std::size_t i = 0; i < graph.parameters.size(); ++i)
-        parameters_[graph.parameterVariables[i]] = graph.parameters[i].value;
-}
-
-Number GraphValues::onHost(const Expr& e, std::size_t ofItem) {
-    const auto [known, isNew] = onHost_.try_emplace(e);
-    if (isNew)
-        known->second = binding_.evaluate(substitute(parameters_.contains(e) ? parameters_.at(e) : e, settled_));
-    return known->second.at(known->second.size() == 1 ? 0 : ofItem);
+Number roundedToBf16(Number real) {
+    if (std::isnan(real.real()))
+        return real;
+    const auto bits = std::bit_cast<std::uint32_t>(static_cast<float>(real.real()));
+    return Number::ofReal(std::bit_cast<float>((bits + 0x7FFF + (bits >> 16 & 1)) & 0xFFFF0000));
 }
 
 const Spread& GraphValues::operator()(const Expr& e) {
@@ -65,22 +52,26 @@ const Spread& GraphValues::operator()(const Expr& e) {
 Spread GraphValues::evaluate(const Expr& e) {
     if (e.op() == Op::Constant)
         return {1, {e.asFloat() && isFloat(e.type().element) ? Number::ofReal(*e.asFloat()) : Number{*e.asInteger()}}};
-    if (parameters_.contains(e) || (e.time() != Time::Kernel && e.type().lanes == 1 && e.op() != Op::Call)) {
-        record_.hostValues += !parameters_.contains(e) && e.time() != Time::Generation;
+    if (host_.isParameter(e) || (e.time() != Time::Kernel && e.type().lanes == 1 && e.op() != Op::Call)) {
+        if (!host_.isParameter(e) && e.time() != Time::Generation)
+            watcher_.usedHostValue();
         return {1, {onHost(e)}};
     }
     if (const Variable* unknown = e.asVariable())
         check(false, unknown->name + " is defined");
-    if (e.op() == Op::Call && e.callee() == "column")
-        return {1, {onHost(e.operand(0), (*this)(e.operand(1)).at(0).integer())}};
+    if (e.op() == Op::Call && e.callee() == "column") {
+        const Spread& row = (*this)(e.operand(1));
+        return row.isKnown() ? Spread{1, {host_(e.operand(0), row.at(0).integer())}} : Spread{};
+    }
 
-    ++record_.evaluated[e.op()];
-    record_.divisions += (e.op() == Op::FloorDiv || e.op() == Op::Mod) && e.type().isIndex && !e.operand(1).asInteger();
+    watcher_.evaluated(e);
     std::vector<const Spread*> operands;
     for (const Expr& operand : e.operands())
         operands.push_back(&(*this)(operand));
     Spread result{e.type().lanes};
-    const int workitems = std::ranges::all_of(operands, &Spread::isUniform) ? 1 : graph_.workgroupSize;
+    if (!std::ranges::all_of(operands, &Spread::isKnown))
+        return result;
+    const int workitems = std::ranges::all_of(operands, &Spread::isUniform) ? 1 : workitems_;
     for (int workitem = 0; workitem < workitems; ++workitem)
         for (int lane = 0; lane < result.count; ++lane)
             result.numbers.push_back(laneOf(e, operands, workitem, lane));
@@ -129,4 +120,4 @@ Number GraphValues::laneOf(const Expr& e, const std::vector<const Spread*>& oper
     return result;
 }
 
-} // namespace tileroll::test
+} // namespace tileroll::interpret

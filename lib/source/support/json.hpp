@@ -5,9 +5,9 @@
 #include <string_view>
 #include <vector>
 
-namespace tileroll::client {
+namespace tileroll {
 
-/// A JSON object, written a member at a time. It spares each subcommand the seconds that a JSON library's header costs.
+/// A JSON object, written a member at a time. It spares its users the seconds that a JSON library's header costs.
 class Json {
 public:
     /// Takes text, numbers, booleans, objects, and vectors of them.
@@ -37,4 +37,4 @@ private:
     std::string members_;
 };
 
-} // namespace tileroll::client
+} // namespace tileroll

@@ -1,8 +1,10 @@
-#include "explanation.hpp"
+#include "explain/explanation.hpp"
 
+#include "explain/wording.hpp"
 #include "graph/labels.hpp"
 #include "lowering/fit.hpp"
 #include "lowering/section.hpp"
+#include "runtime/targets.hpp"
 #include "support/deep_stack.hpp"
 #include "transforms/finalise.hpp"
 #include "transforms/finalise/check_budget.hpp"
@@ -14,7 +16,7 @@
 
 #include <algorithm>
 
-namespace tileroll::client {
+namespace tileroll {
 namespace {
 
 std::string brief(const Expr& e) {
@@ -152,4 +154,4 @@ Explanation explain(const ir::Program& program, const CompileOptions& options, C
     return result;
 }
 
-} // namespace tileroll::client
+} // namespace tileroll

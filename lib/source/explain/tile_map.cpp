@@ -1,11 +1,12 @@
-#include "tile_map.hpp"
+#include "explain/tile_map.hpp"
 
 #include "binding/binding.hpp"
-#include "job.hpp"
+#include "explain/dry_run.hpp"
+#include "explain/tile_walk.hpp"
+#include "explain/wording.hpp"
 #include "lowering/fit.hpp"
-#include "runtime/compile.hpp"
+#include "runtime/targets.hpp"
 #include "support/deep_stack.hpp"
-#include "tile_walk.hpp"
 #include "workload/workload.hpp"
 
 #include <tileroll/error.hpp>
@@ -15,7 +16,7 @@
 
 #include <algorithm>
 
-namespace tileroll::client {
+namespace tileroll {
 namespace {
 
 constexpr std::size_t mostItems = 24;
@@ -52,36 +53,20 @@ std::vector<Lowering> loweringsOf(const ir::Program& program, const CompileOptio
     return lowerings;
 }
 
-/// The most workgroups that each launch may have, if it is persistent.
-std::vector<std::int64_t> limitsOf(const ir::Program& program, const CompileOptions& options, Coverage coverage) {
-    const auto backend = backendFor(options.target);
-    const Compiled compiled = compileProgram(program, options, *backend, coverage);
-    const auto module = backend->load(compiled.binary);
-    const std::int64_t asked = options.schedule.value_or(program.schedule).workgroups;
-    std::vector<std::int64_t> limits;
-    for (const LaunchRecipe& launch : compiled.recipe.launches)
-        limits.push_back(asked > 0 ? asked : module->entry(launch.entry)->residentWorkgroups(launch.workgroupSize));
-    return limits;
-}
-
 class TileMapper {
 public:
-    TileMapper(const Lowering& lowering, Binding& binding, const Arguments& arguments, std::int64_t limitOfAll)
-        : lowering_(lowering), graph_(lowering.resolved.value()), binding_(binding), arguments_(arguments),
-          planned_{{workgroupLimit(), limitOfAll}} {
-        for (std::size_t i = 0; i < graph_.paths.size(); ++i)
-            planned_.emplace(graph_.paths[i].chosen, substitute(lowering.finished[i].chosen, planned_));
-    }
+    TileMapper(const Lowering& lowering, Binding& binding, const Arguments& arguments, std::int64_t mostWorkgroups)
+        : lowering_(lowering), graph_(lowering.resolved.value()), arguments_(arguments),
+          host_(graph_, lowering.finished, binding, mostWorkgroups) {}
 
-    LaunchTiles run(std::int64_t limit) {
+    LaunchTiles run(std::int64_t workgroups) {
         LaunchTiles launch{graph_.name, lowering_.dealing, lowering_.streamsK};
         if (valueOf(graph_.condition, 0) == 0)
             return launch;
         launch.tiles = valueOf(graph_.tiles, 0);
-        launch.workgroups = graph_.persistent ? std::min(launch.tiles, limit) : launch.tiles;
+        launch.workgroups = workgroups;
 
-        TileWalk walk{
-            graph_, {}, [this](const Expr& e, std::size_t item) { return valueOf(e, item); }, launch.workgroups};
+        TileWalk walk{graph_, {}, host_, workgroups};
         std::map<int, std::size_t> firstFigure;
         for (int section = 0; section < std::ssize(graph_.sections); ++section) {
             firstFigure[section] = launch.items.size();
@@ -97,12 +82,7 @@ public:
     }
 
 private:
-    std::int64_t valueOf(const Expr& e, std::size_t item) {
-        const auto [known, isNew] = values_.try_emplace(e);
-        if (isNew)
-            known->second = binding_.evaluate(substitute(e, planned_));
-        return known->second[known->second.size() == 1 ? 0 : item].integer();
-    }
+    std::int64_t valueOf(const Expr& e, std::size_t item) { return host_(e, item).integer(); }
 
     void addSection(int section, LaunchTiles& launch, TileWalk& walk) {
         const SectionHeader& header = graph_.sections[section];
@@ -113,7 +93,7 @@ private:
             launch.items.push_back({.caption = header.name, .isUnplanned = true});
             return;
         }
-        const std::size_t items = header.item ? binding_.items() : 1;
+        const std::size_t items = header.item ? host_.items() : 1;
         for (std::size_t item = 0; item < std::min(items, mostItems); ++item) {
             ItemTiles& tiles = launch.items.emplace_back(
                 ItemTiles{header.item ? fmt::format("{}, item {}", header.name, item) : header.name});
@@ -157,11 +137,8 @@ private:
 
     const Lowering& lowering_;
     const KernelGraph& graph_;
-    Binding& binding_;
     const Arguments& arguments_;
-    /// What the graph leaves to later transforms and to the device.
-    Substitution planned_;
-    std::unordered_map<Expr, std::vector<Number>> values_;
+    interpret::HostValues host_;
 };
 
 Target plannerFor(const Target& target) {
@@ -180,26 +157,22 @@ TileMap mapTiles(const Program& program, CompileOptions options, const HostArgum
     const Kernel kernel(program, options);
     const Workload workload(kernel, inputs);
     const Arguments& arguments = workload.arguments();
-    const Plan plan = kernel.plan(arguments);
-    const auto tensor =
-        std::ranges::find_if(arguments.tensors, [](const auto& entry) { return !entry.second.empty(); });
-    const Device device = tensor == arguments.tensors.end() ? Device() : tensor->second.front().device;
 
     TileMap map{describe(options.target)};
-    std::int64_t tiles = 0;
     onDeepStack([&] {
-        const Signature signature(program.ir());
-        Binding binding(signature, arguments, Binding::Everything, device);
+        const auto signature = std::make_shared<const Signature>(program.ir());
+        Binding binding(*signature, arguments, Binding::Everything, deviceOf(kernel.target()));
         const Coverage coverage = binding.isPlain() ? Coverage::Dense : Coverage::Complete;
-        const std::vector<std::int64_t> limits = limitsOf(program.ir(), options, coverage);
+        const DryRun run = dryRun(signature, binding, options, coverage);
+        std::int64_t tiles = 0;
         for (const Lowering& lowering : loweringsOf(program.ir(), options, coverage)) {
-            TileMapper mapper(lowering, binding, arguments, std::ranges::max(limits));
-            tiles += map.launches.emplace_back(mapper.run(limits.at(map.launches.size()))).tiles;
+            TileMapper mapper(lowering, binding, arguments, run.mostWorkgroups);
+            tiles += map.launches.emplace_back(mapper.run(run.workgroups.at(map.launches.size()))).tiles;
         }
+        if (tiles != run.tiles)
+            throw Error(fmt::format("the compiled kernel takes {} tiles, and the one explained {}", run.tiles, tiles));
     });
-    if (tiles != plan.tiles())
-        throw Error(fmt::format("the compiled kernel takes {} tiles, and the one explained {}", plan.tiles(), tiles));
     return map;
 }
 
-} // namespace tileroll::client
+} // namespace tileroll

@@ -2,9 +2,9 @@
 // only the graph, so it holds for any order that the transforms build.
 #pragma once
 
-#include <tileroll/unstable/kernel_graph.hpp>
+#include "interpret/host_values.hpp"
 
-namespace tileroll::client {
+namespace tileroll {
 
 struct TileVisit {
     std::int64_t workgroup;
@@ -19,12 +19,11 @@ struct TileWalk {
     const KernelGraph& graph;
     /// The paths to follow, each with the tile numbers that give a position.
     std::map<std::size_t, std::vector<DimensionId>> grids;
-    /// Of a plan-time expression, for an item.
-    std::function<std::int64_t(const Expr&, std::size_t item)> planned;
+    interpret::HostValues& host;
     std::int64_t workgroups;
 };
 
 /// A workgroup is followed until its course depends on memory, as it does after it draws a ticket.
 void walkTiles(const TileWalk& walk, const std::function<void(const TileVisit&)>& visit);
 
-} // namespace tileroll::client
+} // namespace tileroll

@@ -7,8 +7,9 @@
 #include <tileroll/unstable/kernel_graph.hpp>
 
 #include <array>
+#include <set>
 
-namespace tileroll::test {
+namespace tileroll::interpret {
 
 class GraphMemory {
 public:
@@ -17,7 +18,15 @@ public:
 
     /// `temporaries` last from launch to launch.
     GraphMemory(const KernelGraph& graph, const Arguments& arguments, Cells& temporaries)
-        : graph_(graph), arguments_(arguments), temporaries_(temporaries) {}
+        : graph_(graph), arguments_(&arguments), temporaries_(&temporaries) {}
+    /// Has only registers. All other memory is unknown.
+    explicit GraphMemory(const KernelGraph& graph) : graph_(graph) {}
+
+    bool isKnown(StorageId id) const {
+        return (arguments_ || graph_[id].kind == Storage::Kind::Register) && !unknown_.contains(id);
+    }
+    /// After a store of an unknown value, and until it is declared again.
+    void makeUnknown(StorageId id) { unknown_.insert(id); }
 
     /// Forgets what the storage held.
     void declare(const op::Declare& declare);
@@ -26,10 +35,11 @@ public:
 
 private:
     const KernelGraph& graph_;
-    const Arguments& arguments_;
-    Cells& temporaries_;
+    const Arguments* arguments_ = nullptr;
+    Cells* temporaries_ = nullptr;
+    std::set<StorageId> unknown_;
     Cells private_;
     std::map<StorageId, std::int64_t> sharedBases_;
 };
 
-} // namespace tileroll::test
+} // namespace tileroll::interpret

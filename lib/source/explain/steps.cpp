@@ -1,4 +1,4 @@
-#include "steps.hpp"
+#include "explain/steps.hpp"
 
 #include "io/file.hpp"
 #include "support/nearest_name.hpp"
@@ -10,7 +10,7 @@
 
 #include <cctype>
 
-namespace tileroll::client {
+namespace tileroll {
 namespace {
 
 std::string lettersOf(const std::string& name) {
@@ -37,4 +37,4 @@ const Step& stepAfter(const std::vector<Step>& steps, const std::string& transfo
                             nearest.empty() ? "" : "; did you mean '" + nearest + "'?", fmt::join(known, ", ")));
 }
 
-} // namespace tileroll::client
+} // namespace tileroll

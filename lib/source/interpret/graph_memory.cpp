@@ -1,12 +1,12 @@
-#include "support/graph_memory.hpp"
+#include "interpret/graph_memory.hpp"
 
+#include "interpret/graph_values.hpp"
 #include "io/tensor.hpp"
-#include "reference/numbers.hpp"
 #include "support/check.hpp"
 
 #include <cstring>
 
-namespace tileroll::test {
+namespace tileroll::interpret {
 namespace {
 
 /// As a float, a NaN.
@@ -30,10 +30,12 @@ Number transfer(const TensorView& tensor, std::int64_t offset, const Number* wri
     switch (tensor.type) {
     case DataType::F32: return transfer<float>(address, written);
     case DataType::F64: return transfer<double>(address, written);
-    case DataType::BF16:
-        if (written)
-            reference::storeReal(tensor.type, address, written->real());
-        return Number::ofReal(reference::loadReal(tensor.type, address));
+    case DataType::BF16: {
+        // The upper half of an f32.
+        const Number bits{written ? reinterpret(DataType::I32, DataType::F32, roundedToBf16(*written)).bits >> 16 : 0};
+        const Number held = transfer<std::int16_t>(address, written ? &bits : nullptr);
+        return reinterpret(DataType::F32, DataType::I32, {held.bits << 16});
+    }
     case DataType::I32: return transfer<std::int32_t>(address, written);
     case DataType::I64: return transfer<std::int64_t>(address, written);
     default: check(tensor.type == DataType::U8 || tensor.type == DataType::Bool, "the interpreter has the type");
@@ -46,6 +48,7 @@ Number transfer(const TensorView& tensor, std::int64_t offset, const Number* wri
 void GraphMemory::declare(const op::Declare& declare) {
     if (graph_[declare.storage].kind == Storage::Kind::Shared && declare.base)
         sharedBases_[declare.storage] = *declare.base.asInteger();
+    unknown_.erase(declare.storage);
     const auto key = std::int64_t(declare.storage);
     private_.erase(private_.lower_bound({key, 0, 0}), private_.lower_bound({key + 1, 0, 0}));
 }
@@ -66,9 +69,9 @@ Number GraphMemory::cell(StorageId id, std::size_t item, int workitem, std::int6
     if (!buffer.perItem)
         item = 0;
     if (!buffer.isTemporary())
-        return transfer(arguments_.tensors.at(buffer.name).at(item), offset, written);
-    return in(temporaries_, {storage.buffer, std::int64_t(item), offset},
+        return transfer(arguments_->tensors.at(buffer.name).at(item), offset, written);
+    return in(*temporaries_, {storage.buffer, std::int64_t(item), offset},
               buffer.role == Buffer::Role::ZeroedTemporary ? Number() : poison);
 }
 
-} // namespace tileroll::test
+} // namespace tileroll::interpret

@@ -1,13 +1,13 @@
-#include "command.hpp"
+#include "explain/tile_map.hpp"
+#include "explain/wording.hpp"
 #include "graph/dot.hpp"
-#include "tile_map.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <algorithm>
 
-namespace tileroll::client {
+namespace tileroll {
 namespace {
 
 constexpr int cell = 24;
@@ -100,4 +100,4 @@ std::string drawTiles(const TileMap& map) {
     return html;
 }
 
-} // namespace tileroll::client
+} // namespace tileroll

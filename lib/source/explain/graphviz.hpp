@@ -2,9 +2,9 @@
 
 #include <string>
 
-namespace tileroll::client {
+namespace tileroll {
 
 /// Drawn by Graphviz. Throws EnvironmentError if it is missing or fails.
 std::string svgOf(const std::string& dot);
 
-} // namespace tileroll::client
+} // namespace tileroll

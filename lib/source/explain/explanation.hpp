@@ -1,9 +1,9 @@
 #pragma once
 
-#include "job.hpp"
 #include "lowering/recipe.hpp"
+#include "support/json.hpp"
 
-namespace tileroll::client {
+namespace tileroll {
 
 /// What the generator decided and why, in two forms.
 struct Explanation {
@@ -14,4 +14,4 @@ struct Explanation {
 
 Explanation explain(const ir::Program& program, const CompileOptions& options, Coverage coverage);
 
-} // namespace tileroll::client
+} // namespace tileroll

@@ -1,8 +1,8 @@
-#include "json.hpp"
+#include "support/json.hpp"
 
 #include <nlohmann/json.hpp>
 
-namespace tileroll::client {
+namespace tileroll {
 
 std::string Json::textOf(std::string_view value) {
     return nlohmann::json(value).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
@@ -12,4 +12,4 @@ std::string Json::textOf(double value) {
     return nlohmann::json(value).dump();
 }
 
-} // namespace tileroll::client
+} // namespace tileroll
