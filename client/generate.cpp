@@ -11,6 +11,13 @@
 namespace tileroll::client {
 namespace {
 
+/// Scratch memory is as slow as a spill, whatever the compiler calls it.
+std::string describePrivateMemory(const Resources& used) {
+    if (used.spilledBytes > 0)
+        return fmt::format("{} bytes of spills", used.spilledBytes);
+    return used.scratchBytes > 0 ? fmt::format("{} bytes of scratch memory", used.scratchBytes) : "no spills";
+}
+
 class Generate : public Command {
     void declare(Options& options) override {
         options.push_back({"file", "FILE", "A description", &file_});
@@ -59,8 +66,7 @@ class Generate : public Command {
         for (const auto& [entry, used] : compiled.binary.resources) {
             report.print(fmt::format("{} for {}: {} registers, {} bytes of shared memory, {}\n", entry,
                                      target.architecture, used.registers, used.sharedBytes,
-                                     used.spilledBytes == 0 ? "no spills"
-                                                            : fmt::format("{} bytes of spills", used.spilledBytes)));
+                                     describePrivateMemory(used)));
             kernels.push_back(Json()
                                   .add("entry", entry)
                                   .add("arch", target.architecture)

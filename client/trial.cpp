@@ -5,9 +5,19 @@
 #include <fmt/format.h>
 
 namespace tileroll::client {
+namespace {
+
+CompileOptions optionsFor(const Job& job, const Target& target, bool isChecked) {
+    CompileOptions options = job.compileOptions(target);
+    options.lazy = true;
+    options.verify = isChecked;
+    return options;
+}
+
+} // namespace
 
 Trial::Trial(const Job& job, const Target& target, bool keepInputs)
-    : data(job.data()), kernel(job.program(), job.compileOptions(target)),
+    : data(job.data()), kernel(job.program(), optionsFor(job, target, keepInputs)),
       before(keepInputs ? snapshotOf(job.ir(), data.inputs) : HostArguments()), workload(kernel, data.inputs),
       plan(kernel.plan(workload.arguments())) {
     Report::warn(kernel.warnings());
@@ -38,12 +48,18 @@ void Trial::check(Report& report) {
                                  .add("faults", verdict.faults));
     for (const std::string& fault : verdict.faults)
         fmt::print(stderr, "check failed on {}: {}\n", describe(workload.backend().target()), fault);
+    if (verdict.judgedNone())
+        fmt::print(stderr,
+                   "check failed on {}: nothing could be compared, since a permitted rounding error could make each "
+                   "result anything; try other inputs\n",
+                   describe(workload.backend().target()));
     if (!verdict.passed()) {
         report.status = Status::CheckFailed;
         return;
     }
-    report.print(fmt::format("  check passed: {} as the reference has them\n",
-                             counted(verdict.elements - verdict.unjudged, "element")));
+    report.print(verdict.elements == 0 ? "  check: the outputs are empty, as the reference has them\n"
+                                       : fmt::format("  check passed: {} as the reference has them\n",
+                                                     counted(verdict.elements - verdict.unjudged, "element")));
     if (verdict.unjudged > 0)
         Report::warn({fmt::format("{} could not be checked: a permitted rounding error could make them anything",
                                   counted(verdict.unjudged, "element"))});

@@ -18,7 +18,7 @@ endif()
 
 # Files of one folder instantiate much the same templates, so each folder is compiled as one unit, three times as fast.
 # Tools that read compile_commands.json need a command for each file.
-foreach(target tileroll_lib tileroll_python)
+foreach(target tileroll_lib tileroll tileroll_python)
     if(NOT TARGET ${target} OR CMAKE_EXPORT_COMPILE_COMMANDS)
         continue()
     endif()
@@ -27,7 +27,7 @@ foreach(target tileroll_lib tileroll_python)
     foreach(source IN LISTS sources)
         cmake_path(GET source PARENT_PATH folder)
         cmake_path(GET folder FILENAME group)
-        if(NOT source MATCHES "/(description/.*|reference/.*|digraph.cpp)$")
+        if(NOT source MATCHES "/(digraph|main).cpp$")
             set_source_files_properties(${source} TARGET_DIRECTORY ${target} PROPERTIES UNITY_GROUP ${group})
         endif()
     endforeach()

@@ -48,6 +48,8 @@ Scalar readScalar(const Signature::Symbol& symbol, nb::handle value) {
         return readScalar(symbol, libraries().attr("number_of")(symbol.name().c_str(), value));
     if (std::int64_t integer = 0; nb::try_cast(value, integer))
         return integer;
+    if (std::uint64_t bits = 0; symbol.isSeed && nb::try_cast(value, bits))
+        return static_cast<std::int64_t>(bits);
     if (double real = 0; isFloat(symbol.variable.type().element) && nb::try_cast(value, real))
         return real;
     throw Error(fmt::format("'{}' does not fit in 64 bits", symbol.name()));

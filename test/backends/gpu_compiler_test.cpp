@@ -124,7 +124,7 @@ TEST_CASE("an architecture decides the machine") {
     CHECK(machine("emulate", "gfx1100").waveSize == 32);
     CHECK(machine("emulate", "").architecture == "gfx90a");
     CHECK(machine("emulate", "sm_80").vendor == Machine::Vendor::Nvidia);
-    CHECK(!machine("cpu", "").isGpu());
+    CHECK(!machine("cpu", "").hasWorkitems);
     CHECK(machine("cpu", "").cacheBytes > 0);
 
     CHECK_THROWS_WITH(machine("nvida", ""), Contains("did you mean 'nvidia'"));

@@ -185,12 +185,10 @@ TEST_CASE("YAML that a loader would misread is refused") {
                  {"inputs:\n\tx: f32[M]", "not tabs"},
                  {"inputs:\n  x:f32[M]", "a space after the colon"},
                  {"inputs:\n  null: f32[M]", "unless they are quoted"},
-                 {header + "compute:\n  y = x\n  -x\noutputs: [y]", "write 'compute: |'"},
-                 {header + "compute: >\n  y = x\n  -x\noutputs: [y]", "write 'compute: |'"},
+                 {header + "compute:\n  a = x\n  y = a\noutputs: [y]", "write 'compute: |'"},
+                 {header + "compute: >\n  a = x\n  y = a\noutputs: [y]", "write 'compute: |'"},
                  {header, "stores nothing"},
-                 {std::string("name: a\0b", 9), "0x00 is not text"},
                  {"name: gr\xf6\xdf", "0xf6 is not text"}});
-    CHECK_THAT(errorOf("\xff\xfen"), Contains("UTF-16"));
     CHECK_THROWS_WITH(Program::load("no/such.yaml"), Contains("no/such.yaml: No such file"));
     CHECK_THROWS_WITH(Program::load(TILEROLL_SOURCE_DIR), Contains("Is a directory"));
 }

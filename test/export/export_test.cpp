@@ -3,10 +3,10 @@
 #include "export/export.hpp"
 #include "export/interface.hpp"
 #include "reference/reference.hpp"
-#include "support/deep_stack.hpp"
 #include "support/partial.hpp"
 #include "support/run.hpp"
 #include "support/scratch_folder.hpp"
+#include "support/stack.hpp"
 #include "workload/workload.hpp"
 
 #include <catch2/catch.hpp>
@@ -83,7 +83,7 @@ public:
         CompileOptions options = example.options;
         options.target = target;
         Exported exported;
-        onDeepStack([&] {
+        withStackRoom([&] {
             exported = exportKernel(program_.ir(), generate(program_.ir(), options, Coverage::Complete), options,
                                     program_.name());
         });

@@ -82,7 +82,7 @@ TEST_CASE_METHOD(Planted, "the verifier finds an index that nothing gives") {
 
 TEST_CASE_METHOD(Planted, "the verifier finds tile numbers that dangle once resolved") {
     graph = stages.graphAfter("name_loops");
-    graph.resolved = true;
+    graph.established.insert({Property::Resolved});
     checkFinds("dangle");
 }
 

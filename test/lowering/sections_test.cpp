@@ -1,5 +1,5 @@
-#include "lowering/section.hpp"
 #include "reference/reference.hpp"
+#include "sections/section.hpp"
 #include "support/random_program.hpp"
 #include "support/run.hpp"
 #include "support/run_launches.hpp"
@@ -150,7 +150,7 @@ TEST_CASE("the examples' launches compute what the reference does, and are few")
 
 TEST_CASE("rows share a launch with their reductions only while they are short") {
     const std::map<std::string, int> whenLong = {
-        {"softmax_list", 3}, {"rms_norm", 2}, {"columns", 2}, {"block_quantize", 2}, {"fp8_cast_transpose", 1}};
+        {"softmax_list", 2}, {"rms_norm", 2}, {"columns", 1}, {"block_quantize", 2}, {"fp8_cast_transpose", 1}};
     for (const auto& [name, launches] : whenLong) {
         INFO(name);
         const Case c = smallExample("reductions/" + name + ".yaml");

@@ -38,7 +38,7 @@ public:
 }}
 EXPORT_KERNEL({0}, Arguments)
 )";
-        text_ += fmt::format(fmt::runtime(machine_.isGpu() ? onGpu : onCpu), name, workgroupSize, body);
+        text_ += fmt::format(fmt::runtime(machine_.hasWorkitems ? onGpu : onCpu), name, workgroupSize, body);
     }
 
     Binary compile() const { return backend_->compile(withPrelude(backend_->target(), machine_, text_)); }

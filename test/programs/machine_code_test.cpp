@@ -131,7 +131,7 @@ void checkExample(const std::string& example, const Backend& backend) {
     const bool isAmd = backend.target().kind == Target::Kind::Amd;
     const Compiled compiled =
         compileProgram(Case::example(example).program().ir(), {backend.target()}, backend, Coverage::Dense);
-    REQUIRE(compiled.binary.resources.size() == compiled.recipe.launches.size());
+    REQUIRE(compiled.binary.resources.size() == compiled.recipe.kernels.size());
     for (const auto& [entry, resources] : compiled.binary.resources) {
         CAPTURE(entry, resources.registers);
         CHECK(resources.spilledBytes == 0);
@@ -150,7 +150,54 @@ void checkExample(const std::string& example, const Backend& backend) {
         CHECK(census.matrix > 0);
 }
 
+/// Nothing, after saying that the test is skipped, if the tools are not here.
+std::optional<std::string> amdCodeOf(const Case& c, const std::string& architecture) {
+    const auto backend = backendFor(Target::named("amd", architecture));
+    try {
+        const auto code = disassembled(compileProgram(c.program().ir(), c.options, *backend, Coverage::Dense).binary);
+        if (!code)
+            skip("llvm-objdump is not installed");
+        return code;
+    } catch (const EnvironmentError& error) {
+        skip(error.what());
+        return std::nullopt;
+    }
+}
+
 } // namespace
+
+TEST_CASE("AMD's code rounds to f16 by itself, never inside a multiply-add", "[skippable]") {
+    const Case c("inputs: {a: 'f16[n]', b: 'f16[n]', x: 'f32[n]', s: 'f32[n]'}\n"
+                 "compute: |\n  q = (a / b).to(f16)\n  p = (x * s).to(f16)\noutputs: [q, p]\n");
+    if (const auto code = amdCodeOf(c, GENERATE("gfx90a", "gfx942", "gfx1100"))) {
+        CHECK(code->find("v_cvt_f16_f32") != std::string::npos);
+        CHECK(code->find("v_fma_mixlo_f16") == std::string::npos);
+        CHECK(code->find("v_fma_mixhi_f16") == std::string::npos);
+    }
+}
+
+TEST_CASE("AMD's code ends its stores and its write-back before it counts them as done", "[skippable]") {
+    Case c = Case::example("reductions/columns.yaml");
+    const auto code = amdCodeOf(c.schedule("tile_order", "dynamic"), GENERATE("gfx90a", "gfx942"));
+    if (!code)
+        return;
+    int atomics = 0;
+    bool isWritingBack = false, isStoring = false, storesPassedBarrier = false;
+    std::istringstream lines(*code);
+    for (std::string line; std::getline(lines, line);) {
+        const auto has = [&](const char* word) { return line.find(word) != std::string::npos; };
+        const bool waits = has("vmcnt(0)");
+        isWritingBack = has("buffer_wbl2") || (isWritingBack && !waits);
+        isStoring = has("global_store") || (isStoring && !waits);
+        storesPassedBarrier = has("s_barrier") ? isStoring : storesPassedBarrier;
+        if (has("global_atomic")) {
+            ++atomics;
+            CHECK_FALSE(isWritingBack);
+            CHECK_FALSE(storesPassedBarrier);
+        }
+    }
+    CHECK(atomics > 0);
+}
 
 TEST_CASE("the examples' GPU code has no spills and no division, and has wide accesses and matrix instructions",
           "[skippable]") {

@@ -1,10 +1,46 @@
 // More of them: TILEROLL_RANDOM_FIRST=1000 TILEROLL_RANDOM_COUNT=500 build/test/test_programs "[random]"
+#include "reference/reference.hpp"
 #include "support/random_program.hpp"
 #include "support/run.hpp"
 
 #include <catch2/catch.hpp>
+#include <fmt/format.h>
+
+#include <cstring>
 
 namespace tileroll::test {
+namespace {
+
+bool isTrue(const TensorView& flag) {
+    return integersOf(flag) == Integers{1};
+}
+
+/// With one more output, `same`, which is true if a value that is computed along rows and along columns finds its own
+/// maxima. Nothing if the program has no float output that can be reduced so, and is not empty.
+std::optional<RandomProgram> withProbe(const RandomProgram& random) {
+    for (const Buffer& buffer : random.description.program.ir().buffers) {
+        if (buffer.role != Buffer::Role::Output || !isFloat(buffer.types.front()))
+            continue;
+        std::string yaml = random.yaml;
+        yaml.replace(yaml.find("outputs: ["), std::strlen("outputs: ["),
+                     fmt::format("  v = {0} * 0.3 + {0}.amax(-1, keepdim=True)\n"
+                                 "  same = ((v == v.amax(0, keepdim=True)) | (v != v)).any(0).all()\n"
+                                 "  same = same & ((v == v.amax(-1, keepdim=True)) | (v != v)).any(-1).all()\n"
+                                 "outputs: [same, ",
+                                 buffer.name));
+        try {
+            RandomProgram probed{yaml, parseDescription(yaml), random.seed};
+            const HostArguments expected = reference::run(probed.description.program.ir(), probed.arguments());
+            if (std::ranges::all_of(expected.tensors.at("same"), isTrue))
+                return probed;
+        } catch (const Error&) { // An axis is part of a *S.
+            continue;
+        }
+    }
+    return std::nullopt;
+}
+
+} // namespace
 
 TEST_CASE("random programs agree with the reference", "[random]") {
     const std::vector<std::string> architectures = {"gfx90a", "gfx1100", "sm_90", "gfx942"};
@@ -14,11 +50,29 @@ TEST_CASE("random programs agree with the reference", "[random]") {
         for (const Target& target : {cpu(), emulate(architectures[seed % architectures.size()])}) {
             INFO("on " << (target.architecture.empty() ? "cpu" : target.architecture));
             std::string faults;
-            CHECK_NOTHROW(faults =
-                              faultsOf(Kernel(random.description.program, {.target = target}), random.arguments()));
+            CHECK_NOTHROW(
+                faults = faultsOf(Kernel(random.description.program, {.target = target, .lazy = true, .verify = true}),
+                                  random.arguments()));
             CHECK(faults == std::string());
         }
     }
+}
+
+TEST_CASE("in random programs a value has the same bits wherever it is computed", "[random]") {
+    int probed = 0;
+    for (const std::uint64_t seed : randomSeeds(16)) {
+        const std::optional<RandomProgram> random = withProbe(randomProgram(seed, 2000));
+        if (!random)
+            continue;
+        ++probed;
+        INFO("seed " << seed << '\n' << random->toString());
+        const Target target = seed % 2 == 0 ? cpu() : emulate();
+        const Outcome outcome =
+            run(Kernel(random->description.program, {.target = target, .lazy = true}), random->arguments());
+        for (const TensorView& same : outcome.arguments.tensors.at("same"))
+            CHECK(isTrue(same));
+    }
+    CHECK(probed > 0);
 }
 
 } // namespace tileroll::test

@@ -161,9 +161,14 @@ TEST_CASE("the check tolerates the errors that the language allows, and no more"
 
 TEST_CASE("the check says how many elements it could not judge") {
     const Verdict verdict =
-        judge(describing("x: f32[n]", "y = sqrt(log(exp(x)) - 2)").input("x", floats({2, 6})), floats({NAN, 2}));
+        judge(describing("x: f32[n]", "y = sqrt(log(exp(x)) - 2)").input("x", floats({2, 6})), floats({7, 2}));
     CHECK(verdict.passed());
     CHECK(verdict.unjudged == 1);
+}
+
+TEST_CASE("a check that could judge nothing does not pass") {
+    CHECK_FALSE(accepts("y = softmax(x * 0.3, 0)", {1e11, 0}, floats({NAN, NAN})));
+    CHECK(accepts("y = softmax(x * 0.3, 0)", {1e11, 0}, floats({1, 0})));
 }
 
 TEST_CASE("on every example, the check accepts the interpreter's result and finds one wrong element") {

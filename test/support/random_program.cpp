@@ -1,7 +1,7 @@
 #include "support/random_program.hpp"
 
-#include "lowering/sections/temporaries.hpp"
 #include "reference/symbols.hpp"
+#include "sections/temporaries.hpp"
 #include "support/random_statement.hpp"
 #include "workload/sample.hpp"
 

@@ -3,7 +3,7 @@
 #include "io/tensor.hpp"
 #include "reference/symbols.hpp"
 #include "support/check.hpp"
-#include "support/deep_stack.hpp"
+#include "support/stack.hpp"
 
 #include <algorithm>
 #include <cstring>
@@ -177,34 +177,46 @@ private:
         for (const Write& write : pass.writes)
             compile(write);
         std::vector<std::pair<Range*, Range*>> starts;
+        std::vector<FoldState> states;
         for (const Reduction& reduction : pass.reductions)
-            starts.emplace_back(compile(reduction), slotOf(reduction.identity));
-        slots_ = outside;
-        for (std::size_t k = 0; k < starts.size(); ++k)
-            slots_[pass.reductions[k].result] = starts[k].first;
-        for (const Expr& axis : pass.axes)
-            slots_.erase(axis);
-
+            states.push_back(compile(reduction, starts));
         const Step body = [steps = std::exchange(steps_, {}), isRow = pass.writes.empty(), this] {
             reader_ = isRow ? row_ : machine_.newPoint();
             for (const Step& step : steps)
                 step();
         };
-        return [=] {
-            for (const auto& [result, identity] : starts)
-                *result = *identity;
+        std::vector<Range*> results;
+        for (std::size_t k = 0; k < states.size(); ++k)
+            results.push_back(slotOf(ruleOf(pass.reductions[k].kind).finish(states[k])));
+        slots_ = outside;
+        for (std::size_t k = 0; k < results.size(); ++k)
+            slots_[pass.reductions[k].result] = results[k];
+        for (const Expr& axis : pass.axes)
+            slots_.erase(axis);
+        return [=, finish = std::exchange(steps_, {})] {
+            for (const auto& [part, init] : starts)
+                *part = *init;
             loop(axes, 0, body);
+            for (const Step& step : finish)
+                step();
         };
     }
 
-    Range* compile(const Reduction& reduction) {
-        const DataType type = reduction.result.type().element;
-        const Op op = reduction.kind == ReduceKind::Sum   ? Op::Add
-                      : reduction.kind == ReduceKind::Max ? Op::Max
-                                                          : Op::Min;
-        Range* result = &values_.emplace_back();
-        addStep({op, type, type, 2, Mode::Nominal}, result, result, slotOf(reduction.value), result);
-        return result;
+    /// Gives the variables that hold its state, and adds their slots to `starts`, with those of their first values.
+    FoldState compile(const Reduction& reduction, std::vector<std::pair<Range*, Range*>>& starts) {
+        FoldState state;
+        for (const Expr& init : reduction.init) {
+            state.push_back(variable({.name = "state", .type = init.type(), .id = int(starts.size())}));
+            starts.emplace_back(define(state.back()), slotOf(init));
+        }
+        std::vector<std::pair<Range*, const Range*>> updates;
+        for (const Expr& next : ruleOf(reduction.kind).step(state, reduction.terms))
+            updates.emplace_back(slots_.at(state[updates.size()]), slotOf(next));
+        steps_.push_back([updates] {
+            for (const auto& [part, next] : updates)
+                *part = *next;
+        });
+        return state;
     }
 
     /// Calls `touch` with the element and its entry in `touchedBy`, unless a guard fails.
@@ -302,7 +314,7 @@ private:
 int runLaunches(const ir::Program& program, const Launches& launches, const Arguments& arguments,
                 std::int64_t longestRow) {
     int count = 0;
-    onDeepStack([&] {
+    withStackRoom([&] {
         Machine machine(program, launches, arguments);
         for (const Launch& launch : launches.launches) {
             check(!launch.condition.perItem(), "a launch's condition is the same for all items");

@@ -18,6 +18,6 @@ TEST_CASE("combine_across_workitems joins waves of either size through shared me
     CHECK(stages.before("combine_across_workitems").shuffles == 0);
     const Record after = stages.after("combine_across_workitems");
     CHECK(after.shuffles == (target.architecture == "sm_90" ? 5 : 6));
-    CHECK(workitemsIn(after.stores("exchange")) == 128);
+    CHECK(workitemsIn(after.stores("sum_chunk_exchange")) == 128);
     CHECK(coverOnce(after.stores("y"), {1}));
 }

@@ -5,6 +5,8 @@
 
 #include <catch2/catch.hpp>
 
+#include <set>
+
 using namespace tileroll;
 using namespace tileroll::test;
 
@@ -182,11 +184,26 @@ TEST_CASE("a directive can be skipped") {
     CHECK(stages.finished().iterations["i_in_outer"] == 0);
 }
 
-TEST_CASE("directives can name the loops of an earlier edition") {
+TEST_CASE("a released directive whose loop is gone is left out with a warning") {
     const auto [sketch, directive] = GENERATE(table<Sketch, std::string>({
         {{"w: f32[V, D]; i: i64[B, L]", "y = w[i].sum(1)", "V: 9, D: 8, B: 3, L: 20, i: {min: 0, max: 8}"},
          "pragma l_in_vector_outer nounroll"},
-        {{"y: f32[M, N]", "y[:, :4] *= 2", "M: 3, N: 10"}, "pragma n_vector nounroll"},
+        {{"x: f32[N, 3]; b: f32[3]", "y = x + b", "N: 9"}, "pragma n_in nounroll"},
     }));
-    CHECK_FALSE(Stages(sketch, cpu(), {{"loops", "[" + directive + "]"}}).finished().stores("y").empty());
+    Case c = sketch.toCase();
+    c.schedule("vector", "4").schedule("loops", "[" + directive + "]").check(cpu());
+    CHECK_THAT(c.kernel(cpu()).warnings().at(0), Catch::Contains(directive) && Catch::Contains("It is left out"));
+}
+
+TEST_CASE("a directive turns off optimisations only in the sections that have its loops") {
+    Case c("inputs: {x: 'f32[M, N]', z: 'f32[K]'}\ncompute: |\n  y = x - x.amax(1, keepdim=True)\n  w = z * 2\n"
+           "outputs: [y, w]\nsample: {M: 40, N: 3, K: 9}\n");
+    const auto pathsOfRows = [&] {
+        std::vector<std::string> paths = Stages(c, cpu()).finished().paths;
+        return std::set(paths.begin(), paths.end());
+    };
+    const std::set<std::string> free = pathsOfRows();
+    REQUIRE(free.contains("tiny"));
+    c.schedule("loops", "[pragma k_in_vector nounroll]");
+    CHECK(pathsOfRows() == free);
 }

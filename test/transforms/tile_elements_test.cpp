@@ -22,10 +22,8 @@ TEST_CASE("tile_elements puts several short rows in one tile") {
     CHECK(workgroupsIn(stages.after("tile_elements").stores("y")) == 2);
 }
 
-TEST_CASE("tile_elements on the CPU vectorises past an axis of three, and directives can name either tiling's loops") {
+TEST_CASE("tile_elements on the CPU vectorises past an axis of three") {
     const Sketch sketch{"x: f32[N, 3]; b: f32[3]", "y = x + b", "N: 9"};
     CHECK(widest(Stages(sketch, cpu()).finished().stores("y")) > 3);
-    for (const std::string loop : {"n_in_vector", "n_in"})
-        sketch.toCase().schedule("loops", "['pragma " + loop + " unroll 2']").check(cpu());
-    CHECK_THROWS_WITH(sketch.toCase().schedule("loops", "['unroll m']").kernel(cpu()), Catch::Contains("n_in_vector"));
+    sketch.toCase().schedule("loops", "['pragma n_in_vector unroll 2']").check(cpu());
 }

@@ -33,6 +33,8 @@ struct CompileOptions {
     bool lazy = false;
     /// Called about 20 times a second on a thread that waits for a binary. Throw from it to give up the compile.
     std::function<void(const CompileProgress&)> watch{};
+    /// Checks the graphs after every transform, and throws InternalError for a broken rule. It slows the compile.
+    bool verify = false;
 };
 
 struct PlanOptions {

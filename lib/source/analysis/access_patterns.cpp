@@ -31,7 +31,7 @@ std::set<DimensionId> dimensionsOf(const KernelGraph& graph, const AccessPattern
     const std::vector<DimensionId> own = CoordinateGraph::dimensionsIn(access.offset);
     std::set<DimensionId> all(own.begin(), own.end());
     for (const Expr& used : variablesOf(access.offset))
-        if (graph.edition >= 2 && used.asVariable()->origin == Origin::Local)
+        if (used.asVariable()->origin == Origin::Local)
             for (const AccessPattern& other : others)
                 if (resultOf(graph.control[other.operation]) == used)
                     std::ranges::copy(CoordinateGraph::dimensionsIn(other.offset), std::inserter(all, all.end()));
@@ -106,7 +106,7 @@ Expr isAligned(const KernelGraph& graph, StorageId storage, const Expr& offset, 
 
 std::vector<OperationId> prefetchLines(KernelGraph& graph, const op::Place& first, std::int64_t lanes) {
     std::vector<OperationId> prefetches;
-    for (int lane = 0; lane < lanes; lane += cacheLineBytes / sizeOf(graph[first.storage].type))
+    for (int lane = 0; lane < lanes; lane += graph.machine.cacheLineBytes / sizeOf(graph[first.storage].type))
         prefetches.push_back(graph.control.add(op::Prefetch{{first.storage, first.offset + lane, first.guard}}));
     return prefetches;
 }

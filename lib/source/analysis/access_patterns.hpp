@@ -5,9 +5,6 @@
 
 namespace tileroll {
 
-/// On the CPU.
-constexpr int cacheLineBytes = 64;
-
 /// A load from, or store to, a tensor.
 struct AccessPattern {
     OperationId operation;

@@ -8,7 +8,7 @@ Definitions::Definitions(const KernelGraph& graph, OperationId within) {
     std::vector<OperationId> operations = graph.control.descendants(within);
     operations.push_back(within);
     for (const OperationId id : operations) {
-        if (const Expr result = resultOf(graph.control[id]))
+        for (const Expr& result : resultsOf(graph.control[id]))
             variables.insert(result);
         if (const auto* declare = graph.control.find<op::Declare>(id))
             storages.insert(declare->storage);

@@ -1,6 +1,7 @@
 // The checks of each tensor.
 #include "binding/binding.hpp"
 
+#include "binding/portable/reach.hpp"
 #include "program/shape.hpp"
 #include "support/check.hpp"
 
@@ -11,19 +12,10 @@
 namespace tileroll {
 namespace {
 
-/// Sums of a few offsets in bytes must not overflow.
-constexpr std::int64_t mostBytes = std::int64_t{1} << 60;
-
 std::string nameOf(Device device) {
     if (device.kind == Device::Kind::Host)
         return "the host";
     return fmt::format("{} device {}", device.kind == Device::Kind::Amd ? "amd" : "nvidia", device.index);
-}
-
-/// a * b, or something past `mostBytes`, for numbers that are not negative.
-std::int64_t saturatingProduct(std::int64_t a, std::int64_t b) {
-    std::int64_t result = 0;
-    return __builtin_mul_overflow(a, b, &result) ? mostBytes + 1 : std::min(result, mostBytes + 1);
 }
 
 } // namespace
@@ -111,9 +103,9 @@ void Binding::readShape(std::size_t buffer, std::size_t item) {
     for (const std::int64_t size : shape) {
         if (size < 0)
             refuseShape(buffer, item, "a size is negative");
-        bytes = saturatingProduct(bytes, std::max<std::int64_t>(size, 1));
+        bytes = portable::saturatingProduct(bytes, std::max<std::int64_t>(size, 1));
     }
-    if (bytes > mostBytes)
+    if (bytes > portable::mostBytes)
         refuseShape(buffer, item, "its size overflows");
 
     const auto refuseRank = [&] {
@@ -172,18 +164,13 @@ void Binding::readMemory(std::size_t buffer, std::size_t item) {
     }
 
     const int width = sizeOf(tensor.type);
-    std::int64_t before = 0, after = elements * width;
-    if (!rowMajor) {
-        rowMajor_ = false;
-        after = width;
-        for (std::size_t axis = 0; axis < rank; ++axis) {
-            const std::int64_t stride = std::clamp(tensor.strides[axis], -mostBytes - 1, mostBytes + 1);
-            (stride < 0 ? before : after) += saturatingProduct(std::abs(stride), (tensor.shape[axis] - 1) * width);
-            if (before + after > mostBytes)
-                throw Error(fmt::format("{} has strides [{}], whose offsets overflow", label(buffer, item),
-                                        fmt::join(tensor.strides, ", ")));
-        }
-    }
+    rowMajor_ &= rowMajor;
+    const portable::Reach reach =
+        rowMajor ? portable::Reach{0, elements * width}
+                 : portable::Reach::of(width, tensor.shape.data(), tensor.strides.data(), static_cast<int>(rank));
+    if (reach.overflows())
+        throw Error(fmt::format("{} has strides [{}], whose offsets overflow", label(buffer, item),
+                                fmt::join(tensor.strides, ", ")));
     if (scope_ == Inputs)
         return;
     if (!tensor.data)
@@ -191,13 +178,13 @@ void Binding::readMemory(std::size_t buffer, std::size_t item) {
     if ((address & (width - 1)) != 0)
         throw Error(fmt::format("{} is at {}, which is not aligned to its elements of {} bytes", label(buffer, item),
                                 tensor.data, width));
-    if (address < before || address > 2 * mostBytes)
+    if (!reach.fitsAt(address))
         throw Error(fmt::format("{} reaches outside the address space", label(buffer, item)));
     const bool written = signature_.program.buffers[buffer].role != Buffer::Role::Input;
     if (written && !rowMajor && footprintOf(buffer, item).mayOverlapItself())
         throw Error(fmt::format("{} is written, but with shape [{}] and strides [{}] its elements may overlap",
                                 label(buffer, item), fmt::join(tensor.shape, ", "), fmt::join(tensor.strides, ", ")));
-    spans_.push_back({address - before, address + after, static_cast<std::uint32_t>(item),
+    spans_.push_back({address - reach.before, address + reach.after, static_cast<std::uint32_t>(item),
                       static_cast<std::uint32_t>(buffer), written});
 }
 

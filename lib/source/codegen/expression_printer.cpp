@@ -1,5 +1,7 @@
 #include "codegen/expression_printer.hpp"
 
+#include "support/stack.hpp"
+
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -191,6 +193,8 @@ ExpressionPrinter::Text ExpressionPrinter::printCall(const Expr& e) const {
 }
 
 ExpressionPrinter::Text ExpressionPrinter::print(const Expr& e) const {
+    if (stackIsLow())
+        return onNewStack([&] { return print(e); });
     const Type type = e.type();
     switch (e.op()) {
     case Op::Constant: {

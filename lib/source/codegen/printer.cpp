@@ -30,7 +30,7 @@ public:
         const std::string entry = entryName(graph_.name);
         printArguments(entry);
         const Expr workgroup = graph_.coordinates.variable(graph_.workgroup);
-        if (graph_.machine.isGpu()) {
+        if (graph_.machine.hasWorkitems) {
             open("KERNEL({}) {}(const GRID_CONSTANT {}_Arguments arguments)", graph_.workgroupSize, entry, entry);
             if (graph_.sharedBytes > 0)
                 line("SHARED(u8, shared_memory, {});", graph_.sharedBytes);
@@ -46,7 +46,7 @@ public:
         }
         printBody(ControlGraph::root());
         close();
-        if (graph_.machine.isGpu())
+        if (graph_.machine.hasWorkitems)
             line("EXPORT_KERNEL({0}, {0}_Arguments)", entry);
         return text_;
     }
@@ -99,7 +99,7 @@ private:
     }
 
     /// On the CPU a 32-bit index is no cheaper, and must be widened for every address.
-    bool isNarrow(const Expr& index) const { return graph_.machine.isGpu() && fitsIn32Bits(index); }
+    bool isNarrow(const Expr& index) const { return graph_.machine.prefersNarrowIndices && fitsIn32Bits(index); }
 
     void define(const Expr& variable, const std::string& value) {
         const bool narrow = isNarrow(variable);
@@ -111,12 +111,12 @@ private:
             define(variable, value);
     }
 
-    Expr resolved(const Expr& e) { return graph_.resolved ? e : walker_.resolve(e); }
+    Expr resolved(const Expr& e) { return graph_.has(Property::Resolved) ? e : walker_.resolve(e); }
     std::string text(const Expr& e) { return print_(resolved(e)); }
 
     /// With the offset and guard that ResolveIndices will give it.
     op::Place resolved(op::Place place) {
-        if (graph_.resolved)
+        if (graph_.has(Property::Resolved))
             return place;
         place.guard = resolved(place.guard);
         for (const Mapper::Tie& tie : graph_.mapper.ties(current_)) {
@@ -192,7 +192,7 @@ private:
 
     void print(const op::Kernel& /*kernel*/) {}
     void print(const op::Barrier& /*barrier*/) { line("barrier();"); }
-    void print(const op::Fence& /*fence*/) { line("fence();"); }
+    void print(const op::Fence& fence) { line("{}();", fence.onlyWaits ? "await_stores" : "fence"); }
     void print(const op::Leave& leave) { guarded(resolved(leave.condition), "break"); }
 
     void print(const op::ForLoop& loop) {
@@ -205,9 +205,10 @@ private:
         names_.enterScope();
         if (loop.end) {
             const bool narrow = isNarrow(loop.variable + loop.step);
-            const std::string counter = names_.claim(graph_.mapper.find(id, Mapper::Role::Until) && graph_.resolved
-                                                         ? loop.variable.asVariable()->name
-                                                         : loop.name);
+            const std::string counter =
+                names_.claim(graph_.mapper.find(id, Mapper::Role::Until) && graph_.has(Property::Resolved)
+                                 ? loop.variable.asVariable()->name
+                                 : loop.name);
             print_.spell(loop.variable, counter, narrow);
             open("for ({} {} = {}; {} < {}; {})", narrow ? "i32" : "i64", counter, text(loop.begin), counter,
                  print_.term(resolved(loop.end)),
@@ -295,15 +296,21 @@ private:
         define(shuffle.result, fmt::format("shuffle_xor({}, {})", text(shuffle.value), text(shuffle.mask)));
     }
 
-    void print(const op::Reduce& reduce) {
-        constexpr std::array<std::string_view, 3> symbols{"+", "max", "min"};
-        line("{} {}= {};", reduce.result.asVariable()->name, symbols[std::size_t(reduce.kind)], text(reduce.value));
+    void print(const op::Fold& fold) {
+        std::vector<std::string> state;
+        std::vector<std::string> terms;
+        for (const Expr& part : fold.results)
+            state.push_back(part.asVariable()->name);
+        for (const Expr& term : fold.terms)
+            terms.push_back(text(term));
+        line("{} {}= {};", fmt::join(state, ", "), fold.kind == ReduceKind::Sum ? "+" : ruleOf(fold.kind).name,
+             fmt::join(terms, ", "));
     }
 
     void print(const op::Search& search) {
         const std::string found = fmt::format("find_segment({}, {}, {}, {})", text(search.starts), text(search.count),
                                               text(search.position), text(search.hint));
-        define(search.result, graph_.machine.isGpu() ? "uniform(" + found + ")" : found);
+        define(search.result, graph_.machine.hasWorkitems ? "uniform(" + found + ")" : found);
     }
 
     const KernelGraph& graph_;

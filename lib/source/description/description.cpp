@@ -2,8 +2,8 @@
 
 #include "description/blocks.hpp"
 #include "description/interface.hpp"
-#include "support/deep_stack.hpp"
 #include "support/nearest_name.hpp"
+#include "support/stack.hpp"
 #include "support/utf8.hpp"
 
 #include <algorithm>
@@ -175,7 +175,7 @@ private:
 
 Description parseDescription(std::string_view yaml, const std::string& fileName) {
     std::optional<Description> description;
-    onDeepStack([&] { description = language::Reader(fileName, yaml).read(); });
+    withStackRoom([&] { description = language::Reader(fileName, yaml).read(); });
     return std::move(*description);
 }
 

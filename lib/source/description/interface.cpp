@@ -3,6 +3,7 @@
 #include "description/lexer.hpp"
 #include "program/scalar.hpp"
 #include "program/views.hpp"
+#include "support/stack.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -33,6 +34,8 @@ void checkName(std::string_view name) {
 }
 
 void findSymbols(const Source& source, const Syntax& size, bool isList, bool isWholeAxis, Symbols& symbols) {
+    if (stackIsLow())
+        return onNewStack([&] { return findSymbols(source, size, isList, isWholeAxis, symbols); });
     const bool isStar = isWholeAxis && size.kind == Kind::Starred && size.children[0].kind == Kind::Name;
     if (isStar || size.kind == Kind::Name) {
         const Syntax& name = isStar ? size.children[0] : size;

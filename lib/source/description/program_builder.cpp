@@ -2,8 +2,8 @@
 
 #include "description/interface.hpp"
 #include "description/operators.hpp"
-#include "support/deep_stack.hpp"
 #include "support/nearest_name.hpp"
+#include "support/stack.hpp"
 
 #include <fmt/format.h>
 
@@ -51,7 +51,7 @@ Value derive(const std::vector<Value>& operands, const std::function<Object(ir::
     const Objects objects = objectsOf(operands, owner);
     ir::Builder scratch(std::string{});
     Object result;
-    onDeepStack([&] { result = work(owner ? owner->builder : scratch, objects); });
+    withStackRoom([&] { result = work(owner ? owner->builder : scratch, objects); });
     if (!scratch.program().values.empty())
         throw Error("a tensor made from constants belongs to no program; make it with ProgramBuilder::call");
     return Value(contentOf(std::move(result), std::move(owner)));
@@ -97,7 +97,7 @@ ProgramBuilder::ProgramBuilder(std::string name, const Texts& inputs, const Text
     for (const auto& [tensor, tag] : layouts)
         if (!state_->layouts.emplace(tensor, tag).second)
             throw Error(fmt::format("the layout of {} is repeated", inQuotes(tensor)));
-    onDeepStack([&] { declare(*state_, inputs); });
+    withStackRoom([&] { declare(*state_, inputs); });
 }
 
 Value ProgramBuilder::operator[](std::string_view expression) const {
@@ -121,7 +121,7 @@ Program ProgramBuilder::build(const Named& outputs, const Schedule& schedule) co
     if (outputs.empty())
         throw Error("a program needs an output");
     auto program = std::make_shared<ir::Program>();
-    onDeepStack([&] {
+    withStackRoom([&] {
         auto [builder, names, layouts, interface] = *state_;
         Owner owner = state_;
         std::vector<std::string> stored;

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cmath>
 #include <fmt/format.h>
+#include <set>
 
 namespace tileroll {
 namespace language {
@@ -16,6 +17,9 @@ class SampleReader {
 public:
     SampleReader(const Source& source, const ir::Program& program, Sample& sample) : source_(source), sample_(sample) {
         scalars_ = ir::symbolsOf(program);
+        for (const ir::ScalarInput& scalar : program.scalars)
+            if (scalar.isSeed)
+                seeds_.insert(scalar.variable.asVariable()->name);
         for (const Buffer& buffer : program.buffers) {
             if (buffer.role != Buffer::Role::Output)
                 tensors_.emplace(buffer.name, &buffer);
@@ -79,6 +83,8 @@ private:
     }
 
     Scalar scalar(const Variable& variable, const Yaml& node) const {
+        if (const auto bits = parseUnsigned(node.text); bits && seeds_.contains(variable.name))
+            return *bits;
         if (variable.type.isIndex)
             return variable.lowest ? size(node) : whole(node);
         const auto value = parseScalar(node.text);
@@ -169,6 +175,7 @@ private:
     std::map<std::string, Expr> scalars_;
     std::map<std::string, Expr> stars_;
     std::map<std::string, const Buffer*> tensors_;
+    std::set<std::string> seeds_;
     std::string name_;
 };
 

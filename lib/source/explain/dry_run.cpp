@@ -1,9 +1,5 @@
 #include "explain/dry_run.hpp"
 
-#include <tileroll/unstable/kernel_graph.hpp>
-
-#include <cstring>
-
 namespace tileroll {
 namespace {
 
@@ -30,24 +26,14 @@ DryRun dryRun(const std::shared_ptr<const Signature>& signature, Binding& bindin
     const ir::Program& program = signature->program;
     const Schedule schedule = options.schedule.value_or(program.schedule);
     const std::shared_ptr<const Backend> backend = backendFor(options.target);
-    Compiled compiled = compileProgram(program, options, *backend, coverage);
-    auto executable = std::make_shared<Executable>(signature, backend, compiled, schedule);
-    // The plan tells only a kernel its limit, so the stand-ins take that as their first argument.
-    const bool takesLimit = executable->countsWorkgroups;
-    if (takesLimit) {
-        for (LaunchRecipe& launch : compiled.recipe.launches)
-            launch.parameters.insert(launch.parameters.begin(), {"limit", workgroupLimit()});
-        executable = std::make_shared<Executable>(signature, backend, compiled, schedule);
-    }
-
-    DryRun run{std::vector<std::int64_t>(executable->launches.size())};
+    const auto executable = std::make_shared<Executable>(
+        signature, backend, compileProgram(program, options, *backend, coverage), schedule);
+    DryRun run{.workgroups = std::vector<std::int64_t>(executable->launches.size()),
+               .mostWorkgroups = executable->limit()};
     for (std::size_t i = 0; i < run.workgroups.size(); ++i) {
         std::shared_ptr<Entry>& entry = executable->launches[i].entry;
-        entry = std::make_shared<StandIn>(entry, [&run, i, takesLimit](const Dispatch& dispatch) {
-            run.workgroups[i] += dispatch.workgroups;
-            if (takesLimit)
-                std::memcpy(&run.mostWorkgroups, dispatch.arguments.data(), sizeof run.mostWorkgroups);
-        });
+        entry = std::make_shared<StandIn>(
+            entry, [&run, i](const Dispatch& dispatch) { run.workgroups[i] += dispatch.workgroups; });
     }
     Plan plan = makePlan(executable, binding, {});
     plan.launch();

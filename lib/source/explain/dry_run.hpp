@@ -8,7 +8,7 @@ namespace tileroll {
 struct DryRun {
     /// By launch, with 0 for one that has no tiles.
     std::vector<std::int64_t> workgroups{};
-    /// The value of `workgroupLimit()`, if the kernels depend on it.
+    /// The value of `workgroupLimit()`.
     std::int64_t mostWorkgroups = 1;
     std::int64_t tiles = 0;
 };

@@ -3,9 +3,9 @@
 #include "explain/wording.hpp"
 #include "graph/labels.hpp"
 #include "lowering/fit.hpp"
-#include "lowering/section.hpp"
 #include "runtime/targets.hpp"
-#include "support/deep_stack.hpp"
+#include "sections/section.hpp"
+#include "support/stack.hpp"
 #include "transforms/finalise.hpp"
 #include "transforms/finalise/check_budget.hpp"
 
@@ -33,7 +33,7 @@ public:
 
     Json run() {
         const Estimate estimate = estimateResources(graph_);
-        const bool gpu = graph_.machine.isGpu();
+        const bool gpu = graph_.machine.hasWorkitems;
         text_ += fmt::format("\nkernel {}: {}{}\n", graph_.name,
                              graph_.persistent ? "persistent workgroups" : "a workgroup per tile",
                              gpu ? fmt::format(", of {} work-items", graph_.workgroupSize) : "");
@@ -134,7 +134,7 @@ Explanation explain(const ir::Program& program, const CompileOptions& options, C
         if (transform == directivesFollow || transform.starts_with("directive_"))
             directed = graphs;
     };
-    onDeepStack([&] {
+    withStackRoom([&] {
         const Fitted fitted = lowerToFit(program, options, coverage, 0, keep);
         const std::string nests = toString(cutIntoLaunches(program));
         result.text = fmt::format("{} for {}: {}\n\n{}", program.name, describe(options.target),
@@ -148,7 +148,8 @@ Explanation explain(const ir::Program& program, const CompileOptions& options, C
             .add("loop_nests", nests)
             .add("launches", launches)
             .add("rejected", explainRejected(fitted.rejected, result.text));
-        result.warnings = fitted.warnings;
+        result.warnings = program.warnings;
+        result.warnings.insert(result.warnings.end(), fitted.warnings.begin(), fitted.warnings.end());
         directed.clear();
     });
     return result;

@@ -6,7 +6,7 @@
 #include "explain/wording.hpp"
 #include "lowering/fit.hpp"
 #include "runtime/targets.hpp"
-#include "support/deep_stack.hpp"
+#include "support/stack.hpp"
 #include "workload/workload.hpp"
 
 #include <tileroll/error.hpp>
@@ -159,7 +159,7 @@ TileMap mapTiles(const Program& program, CompileOptions options, const HostArgum
     const Arguments& arguments = workload.arguments();
 
     TileMap map{describe(options.target)};
-    onDeepStack([&] {
+    withStackRoom([&] {
         const auto signature = std::make_shared<const Signature>(program.ir());
         Binding binding(*signature, arguments, Binding::Everything, deviceOf(kernel.target()));
         const Coverage coverage = binding.isPlain() ? Coverage::Dense : Coverage::Complete;

@@ -54,7 +54,7 @@ struct Launcher {{
     static constexpr i64 item = 0;
 {values}
     Launcher(const Arguments& given, Binding& binding, void* stream)
-        : arguments(given), plan({{{launches}}}, {workgroups}) {{
+        : arguments(given), plan(std::vector<Plan::Launch>{{{launches}}}) {{
         [[maybe_unused]] const Call& call = binding.call;
         [[maybe_unused]] const auto& sizes = binding.sizes;
         binding.layOut(plan);
@@ -129,7 +129,7 @@ public:
         : interface_(interface), signature_(interface.signature), program_(signature_.program), recipe_(recipe),
           formulas_(recipe, false), values_(formulas_.values, reader(), StepPrinter::Members) {}
 
-    std::string print(const Schedule& schedule) const {
+    std::string print(const std::vector<portable::Grid>& grids) const {
         return fmt::format(
             fmt::runtime(launcherText), fmt::arg("name", interface_.name),
             fmt::arg("items", interface_.hasLists ? "given.items" : "1"), fmt::arg("buffers", buffers()),
@@ -138,9 +138,9 @@ public:
             fmt::arg("describeOutputs", indented(describeOutputs(), 2)),
             fmt::arg("bindOutputs", indented(take(signature_.outputs) + checkShapes(signature_.outputShapes), 2)),
             fmt::arg("layOut", indented(layOut(), 2)), fmt::arg("values", indented(values_.members(), 1)),
-            fmt::arg("launches", launches()), fmt::arg("workgroups", schedule.workgroups),
-            fmt::arg("evaluate", indented(evaluate(), 2)), fmt::arg("setArguments", indented(setArguments(), 2)),
-            fmt::arg("defaults", indented(defaults(), 1)), fmt::arg("setters", setters()));
+            fmt::arg("launches", launches(grids)), fmt::arg("evaluate", indented(evaluate(), 2)),
+            fmt::arg("setArguments", indented(setArguments(), 2)), fmt::arg("defaults", indented(defaults(), 1)),
+            fmt::arg("setters", setters()));
     }
 
 private:
@@ -295,13 +295,15 @@ private:
         });
     }
 
-    std::string launches() const {
+    std::string launches(const std::vector<portable::Grid>& grids) const {
         std::vector<std::string> entries;
-        for (std::size_t i = 0; i < recipe_.launches.size(); ++i)
-            entries.push_back(fmt::format("{{entryOf({}), {}, {}, {}, std::vector<i64>({})}}", i,
-                                          recipe_.launches[i].workgroupSize, recipe_.launches[i].persistent,
-                                          recipe_.launches[i].oversubscription,
-                                          (formulas_.launches[i].argumentBytes + 7) / 8));
+        for (std::size_t i = 0; const portable::Grid& grid : grids) {
+            entries.push_back(
+                fmt::format("Plan::Launch{{entryOf({}), Grid{{{}, {}, {}, {}, {}, {}}}, std::vector<i64>({})}}", i,
+                            grid.workgroupSize, grid.persistent, grid.oversubscription, grid.keepsToLimit,
+                            grid.onThreads, grid.asked, (formulas_.launches[i].argumentBytes + 7) / 8));
+            ++i;
+        }
         return fmt::to_string(fmt::join(entries, ",\n                                  "));
     }
 
@@ -364,8 +366,8 @@ private:
 
 } // namespace
 
-std::string printLauncher(const Interface& interface, const Recipe& recipe, const Schedule& schedule) {
-    return LauncherPrinter(interface, recipe).print(schedule);
+std::string printLauncher(const Interface& interface, const Recipe& recipe, const std::vector<portable::Grid>& grids) {
+    return LauncherPrinter(interface, recipe).print(grids);
 }
 
 } // namespace tileroll

@@ -1,5 +1,7 @@
 #include "expression/index.hpp"
 
+#include "support/stack.hpp"
+
 #include <tileroll/error.hpp>
 
 #include <algorithm>
@@ -18,6 +20,8 @@ public:
     Bounder(const Filter& eliminate, bool overLoops) : eliminate_(eliminate), overLoops_(overLoops) {}
 
     Expr bound(const Expr& e, bool upper) {
+        if (stackIsLow())
+            return onNewStack([&] { return bound(e, upper); });
         if (!isAffected(e))
             return e;
         auto& known = bounds_[upper];
@@ -39,6 +43,8 @@ private:
     }
 
     bool isAffected(const Expr& e) {
+        if (stackIsLow())
+            return onNewStack([&] { return isAffected(e); });
         if (const Variable* v = e.asVariable())
             return eliminate_(*v);
         if (e.operands().empty() || isItemReduction(e.op()) || (overLoops_ && e.time() != Time::Kernel))

@@ -48,8 +48,4 @@ Expr firstTile() {
     return variable({.origin = Origin::FirstTile, .name = "first_tile", .lowest = 0});
 }
 
-Expr combine(ReduceKind kind, const Expr& a, const Expr& b) {
-    return apply(kind == ReduceKind::Sum ? Op::Add : kind == ReduceKind::Max ? Op::Max : Op::Min, {a, b});
-}
-
 } // namespace tileroll

@@ -1,5 +1,7 @@
 #include <tileroll/unstable/expression.hpp>
 
+#include "support/stack.hpp"
+
 #include <unordered_set>
 
 namespace tileroll {
@@ -18,6 +20,8 @@ Expr Rewriter::operator()(const Expr& e) {
         return e;
     if (const auto found = done_.find(e); found != done_.end())
         return found->second;
+    if (stackIsLow())
+        return onNewStack([&] { return (*this)(e); });
     Expr result = rule_ ? rule_(e, *this) : Expr();
     if (!result)
         result = rebuild(e);

@@ -1,5 +1,7 @@
 #include <tileroll/unstable/kernel_graph.hpp>
 
+#include "support/stack.hpp"
+
 #include "support/check.hpp"
 
 namespace tileroll {
@@ -16,7 +18,7 @@ Expr Cloner::operator()(const Expr& original) {
     if (const auto known = values_.find(original); known != values_.end())
         return known->second;
     if (const Variable* v = original.asVariable()) {
-        const bool follows = v->origin == Origin::Dimension && !graph_.resolved;
+        const bool follows = v->origin == Origin::Dimension && !graph_.has(Property::Resolved);
         return follows ? graph_.coordinates.variable((*this)(DimensionId{v->id})) : original;
     }
     std::vector<Expr> operands;
@@ -26,11 +28,13 @@ Expr Cloner::operator()(const Expr& original) {
 }
 
 DimensionId Cloner::operator()(DimensionId original) {
+    if (stackIsLow())
+        return onNewStack([&] { return (*this)(original); });
     if (const auto known = dimensions_.find(original); known != dimensions_.end())
         return known->second;
     CoordinateGraph& coordinates = graph_.coordinates;
     const auto incoming = coordinates.incoming(original);
-    if (!incoming || graph_.resolved)
+    if (!incoming || graph_.has(Property::Resolved))
         return original;
 
     Edge edge = coordinates[*incoming];
@@ -64,7 +68,7 @@ void Cloner::renameResult(OperationId original, Operation& copy) {
         result = fresh;
     };
     if (auto* loop = std::get_if<op::ForLoop>(&copy)) {
-        if (graph_.resolved)
+        if (graph_.has(Property::Resolved))
             return renew(loop->variable);
         const DimensionId counted = graph_.dimensionOf(original);
         const Dimension dimension = graph_.coordinates[counted];
@@ -76,6 +80,9 @@ void Cloner::renameResult(OperationId original, Operation& copy) {
         [&](auto& operation) {
             if constexpr (requires { operation.result; })
                 renew(operation.result);
+            if constexpr (requires { operation.results; })
+                for (Expr& result : operation.results)
+                    renew(result);
         },
         copy);
 }

@@ -1,5 +1,7 @@
 #include <tileroll/unstable/coordinate_graph.hpp>
 
+#include "support/stack.hpp"
+
 #include "support/check.hpp"
 
 #include <algorithm>
@@ -51,6 +53,8 @@ DimensionId CoordinateGraph::derive(const Expr& index) {
 }
 
 DimensionId CoordinateGraph::deriveAnew(const Expr& index) {
+    if (stackIsLow())
+        return onNewStack([&] { return deriveAnew(index); });
     std::vector<DimensionId> inputs = dimensionsIn(index);
     if (usesLocal(index))
         return deriveBy(Lookup{index}, inputs);

@@ -1,5 +1,7 @@
 #include "graph/divergence.hpp"
 
+#include "support/stack.hpp"
+
 #include <algorithm>
 
 namespace tileroll {
@@ -15,10 +17,12 @@ Divergence::Divergence(const KernelGraph& graph) : graph_(graph), walker_(graph.
 }
 
 bool Divergence::varies(const Expr& e) {
-    return e && dependsOnVarying(graph_.resolved ? e : walker_.resolve(e));
+    return e && dependsOnVarying(graph_.has(Property::Resolved) ? e : walker_.resolve(e));
 }
 
 bool Divergence::dependsOnVarying(const Expr& resolved) {
+    if (stackIsLow())
+        return onNewStack([&] { return dependsOnVarying(resolved); });
     if (resolved.time() != Time::Kernel)
         return false;
     if (resolved.asVariable())
@@ -32,7 +36,7 @@ bool Divergence::dependsOnVarying(const Expr& resolved) {
 bool Divergence::inputsVary(OperationId id) {
     if (std::ranges::any_of(expressionsOf(graph_.control[id]), [&](const Expr& e) { return varies(e); }))
         return true;
-    return !graph_.resolved && std::ranges::any_of(graph_.mapper.ties(id), [&](const Mapper::Tie& tie) {
+    return !graph_.has(Property::Resolved) && std::ranges::any_of(graph_.mapper.ties(id), [&](const Mapper::Tie& tie) {
         return (tie.role == Mapper::Role::Address && dependsOnVarying(walker_.index(tie.dimension))) ||
                (tie.role != Mapper::Role::Defines && dependsOnVarying(walker_.guard(tie.dimension)));
     });
@@ -56,9 +60,11 @@ void Divergence::visit(OperationId parent, bool divergent) {
         const op::Place* place = placeOf(operation);
         const bool differs =
             inputsVary(id) || std::holds_alternative<op::Atomic>(operation) || (place && varies(place->storage));
-        if (const Expr result = resultOf(operation); result && differs)
-            variables_.insert(result);
-        else if (!result && place && graph_[place->storage].kind == Storage::Kind::Register && (differs || divergent))
+        const std::vector<Expr> results = resultsOf(operation);
+        if (differs)
+            variables_.insert(results.begin(), results.end());
+        if (results.empty() && place && graph_[place->storage].kind == Storage::Kind::Register &&
+            (differs || divergent))
             storages_.insert(place->storage);
     }
 }

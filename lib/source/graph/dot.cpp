@@ -1,6 +1,7 @@
 #include "graph/dot.hpp"
 
 #include "graph/labels.hpp"
+#include "support/stack.hpp"
 #include "support/utf8.hpp"
 
 #include <fmt/format.h>
@@ -81,6 +82,8 @@ private:
 
     /// Takes in a dimension and all that its index comes from.
     void use(DimensionId id) {
+        if (stackIsLow())
+            return onNewStack([&] { return use(id); });
         if (!dimensions_.insert(id).second)
             return;
         if (const auto edge = graph_.coordinates.incoming(id); edge && edges_.insert(*edge).second)
@@ -161,8 +164,8 @@ private:
             return;
         }
         constexpr std::size_t longestExtent = 18;
-        const bool dangles = !graph_.resolved && !graph_.coordinates.incoming(id) && !defined_.contains(id) &&
-                             id != graph_.workgroup && id != graph_.workitem;
+        const bool dangles = !graph_.has(Property::Resolved) && !graph_.coordinates.incoming(id) &&
+                             !defined_.contains(id) && id != graph_.workgroup && id != graph_.workitem;
         const std::string extent = dimension.extent ? toString(dimension.extent) : "";
         const std::string label =
             fmt::format(R"({}<br/><font point-size="9" color="#546e7a">{}{}</font>)",

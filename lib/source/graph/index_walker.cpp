@@ -2,6 +2,7 @@
 
 #include "graph/without_division.hpp"
 #include "support/check.hpp"
+#include "support/stack.hpp"
 
 namespace tileroll {
 
@@ -12,6 +13,8 @@ bool IndexWalker::endsAt(DimensionId id) const {
 }
 
 Expr IndexWalker::index(DimensionId id) {
+    if (stackIsLow())
+        return onNewStack([&] { return index(id); });
     if (const auto known = indices_.find(id); known != indices_.end())
         return known->second;
     if (!endsAt(id))
@@ -54,6 +57,8 @@ Expr IndexWalker::definition(DimensionId id) {
 }
 
 Expr IndexWalker::guard(DimensionId id) {
+    if (stackIsLow())
+        return onNewStack([&] { return guard(id); });
     if (endsAt(id))
         return boolean(true);
     if (const auto known = guards_.find(id); known != guards_.end())

@@ -11,7 +11,7 @@ void Path::assume(const Expr& condition) {
 KernelGraph::KernelGraph(std::string kernelName, Machine target, Schedule chosenSchedule)
     : name(std::move(kernelName)), machine(std::move(target)), schedule(std::move(chosenSchedule)) {
     constexpr int defaultWorkgroupSize = 256;
-    if (machine.isGpu())
+    if (machine.hasWorkitems)
         workgroupSize =
             std::max(schedule.workgroupSize ? schedule.workgroupSize : defaultWorkgroupSize, machine.waveSize);
     workgroups = local("workgroup_count", Type::index(), 1);
@@ -73,7 +73,7 @@ OperationId KernelGraph::addStore(StorageId storage, const Expr& offset, const E
 
 void KernelGraph::setAddress(OperationId access, const Expr& offset) {
     op::Place& place = *placeOf(control[access]);
-    if (resolved || offset.time() != Time::Kernel) {
+    if (has(Property::Resolved) || offset.time() != Time::Kernel) {
         place.offset = offset;
         return;
     }
@@ -86,10 +86,6 @@ void KernelGraph::setAddress(OperationId access, const Expr& offset) {
 
 DimensionId KernelGraph::dimensionOf(OperationId loop) const {
     return mapper.find(loop, Mapper::Role::Defines).value();
-}
-
-bool KernelGraph::skips(std::string_view transform) const {
-    return std::ranges::find(schedule.skip, transform) != schedule.skip.end();
 }
 
 Expr atLargestSizes(const Expr& e) {

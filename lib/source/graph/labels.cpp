@@ -81,7 +81,7 @@ std::string labelOf(const KernelGraph& graph, OperationId operation) {
                                  [](const op::Barrier&) { return Text("Barrier"); },
                                  [](const op::Fence&) { return Text("Fence"); },
                                  [](const op::Shuffle& o) { return "Shuffle " + brief(o.value); },
-                                 [](const op::Reduce& o) { return "Reduce " + brief(o.result); },
+                                 [](const op::Fold& o) { return "Fold " + brief(o.results.back()); },
                                  [](const op::Search& o) { return "Search " + brief(o.result); },
                                  [](const auto&) { return Text("Operation"); }},
                       graph.control[operation]);

@@ -2,6 +2,8 @@
 
 #include "support/check.hpp"
 
+#include <algorithm>
+
 namespace tileroll {
 
 void forEachExpr(Operation& operation, const std::function<void(Expr&)>& visit) {
@@ -13,7 +15,10 @@ void forEachExpr(Operation& operation, const std::function<void(Expr&)>& visit) 
                           [&](op::Declare& o) { each(o.base); }, [&](op::Assign& o) { each(o.value); },
                           [&](op::Store& o) { each(o.value, o.streaming); },
                           [&](op::Shuffle& o) { each(o.value, o.mask); },
-                          [&](op::Reduce& o) { each(o.value, o.left, o.right, o.workitems, o.workitemStride); },
+                          [&](op::Fold& o) {
+                              std::ranges::for_each(o.terms, each);
+                              each(o.left, o.right, o.workitems, o.workitemStride);
+                          },
                           [&](op::Search& o) { each(o.starts, o.count, o.position, o.hint); }, [](auto&) {}},
                operation);
 }
@@ -36,6 +41,21 @@ Expr resultOf(const Operation& operation) {
                 return Expr();
         },
         operation);
+}
+
+std::vector<Expr> resultsOf(const Operation& operation) {
+    if (const auto* fold = std::get_if<op::Fold>(&operation))
+        return fold->results;
+    const Expr result = resultOf(operation);
+    return result ? std::vector{result} : std::vector<Expr>();
+}
+
+FoldState advance(const op::Fold& fold, const FoldState& state) {
+    const Expr& term = fold.terms.front();
+    if (fold.fusesProduct && term.op() == Op::Mul)
+        return {multiplyAdd(term.operand(0), term.operand(1), state.front())};
+    const FoldRule& rule = ruleOf(fold.kind);
+    return (fold.merges ? rule.merge : rule.step)(state, fold.terms);
 }
 
 op::Place* placeOf(Operation& operation) {

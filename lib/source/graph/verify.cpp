@@ -52,7 +52,8 @@ public:
     }
 
     std::vector<std::string> run() {
-        require(!graph_.resolved || (graph_.tiles && !graph_.loopingWorkgroup), "tile numbers dangle once resolved");
+        require(!graph_.has(Property::Resolved) || (graph_.tiles && !graph_.loopingWorkgroup),
+                "tile numbers dangle once resolved");
         visitScope(ControlGraph::root(), {});
         return std::move(faults_);
     }
@@ -69,7 +70,7 @@ private:
     }
 
     bool mayDangle(const Variable& v) const {
-        if (graph_.resolved || v.origin != Origin::Dimension)
+        if (graph_.has(Property::Resolved) || v.origin != Origin::Dimension)
             return false;
         const DimensionId id{v.id};
         const Dimension::Kind kind = graph_.coordinates[id].kind;
@@ -89,8 +90,8 @@ private:
 
     void useInputs(OperationId id) {
         for (const Expr& e : expressionsOf(graph_.control[id]))
-            use(graph_.resolved ? e : walker_.resolve(e));
-        if (graph_.resolved || graph_.control.find<op::ForLoop>(id))
+            use(graph_.has(Property::Resolved) ? e : walker_.resolve(e));
+        if (graph_.has(Property::Resolved) || graph_.control.find<op::ForLoop>(id))
             return;
         for (const Mapper::Tie& tie : graph_.mapper.ties(id)) {
             if (tie.role != Mapper::Role::Within)
@@ -126,8 +127,8 @@ private:
                 visitScope(id, {context.inLoop || isLoop, context.divergent || divergence_.diverges(id)});
             else if (const auto* declare = std::get_if<op::Declare>(&operation))
                 require(storages_.insert(declared.emplace_back(declare->storage)).second, "it is declared twice");
-            else if (const auto* reduce = std::get_if<op::Reduce>(&operation))
-                reducing_.push_back(reduce->result);
+            else if (const auto* fold = std::get_if<op::Fold>(&operation))
+                reducing_.insert(reducing_.end(), fold->results.begin(), fold->results.end());
             else if (const Expr result = resultOf(operation))
                 define(result, scope);
 
@@ -147,7 +148,8 @@ private:
 
     void verifyPlace(const op::Place& place) {
         require(storages_.contains(place.storage), "its storage is not declared here");
-        require(isIndex(place.offset) || (!graph_.resolved && graph_.mapper.find(current_, Mapper::Role::Address)),
+        require(isIndex(place.offset) ||
+                    (!graph_.has(Property::Resolved) && graph_.mapper.find(current_, Mapper::Role::Address)),
                 "it has no address");
         require(isCondition(place.guard), "its guard is not a condition");
         require(bool(place.firstLane) == bool(place.endLane), "its range of lanes has only one end");
@@ -163,7 +165,7 @@ private:
                 "its bounds are not indices");
         if (loop.kind == op::ForLoop::Kind::Unrolled || loop.kind == op::ForLoop::Kind::Vectorised)
             require(loop.end && loop.end.asInteger(), "its extent is not a constant");
-        require(!graph_.resolved || loop.kind != op::ForLoop::Kind::Parallel, "no work-items took it");
+        require(!graph_.has(Property::Resolved) || loop.kind != op::ForLoop::Kind::Parallel, "no work-items took it");
     }
     void verifyKind(const op::Conditional& o, Context /*context*/) {
         require(isCondition(o.condition), "it has no condition");
@@ -176,12 +178,17 @@ private:
         if (assign.value)
             require(assign.value.type() == assign.result.type(), "its type is not that of its value");
         else
-            require(!graph_.resolved && graph_.mapper.find(current_, Mapper::Role::Defines), "it has no value");
+            require(!graph_.has(Property::Resolved) && graph_.mapper.find(current_, Mapper::Role::Defines),
+                    "it has no value");
     }
     void verifyKind(const op::Load& load, Context /*context*/) { verifyElement(load.result, load.place); }
     void verifyKind(const op::Store& store, Context /*context*/) { verifyElement(store.value, store.place); }
-    void verifyKind(const op::Reduce& reduce, Context /*context*/) {
-        require(reduce.value.type() == reduce.result.type() && reduce.identity.type() == reduce.result.type(),
+    void verifyKind(const op::Fold& fold, Context /*context*/) {
+        const auto fits = [&](const FoldState& state) {
+            return std::ranges::equal(state, fold.results, {}, &Expr::type, &Expr::type);
+        };
+        require(fits(fold.init) && fold.terms.front().type() == fold.init.front().type() &&
+                    fits(advance(fold, fold.init)),
                 "its type is not that of its value");
     }
     void verifyKind(const op::Barrier& /*barrier*/, Context context) {
@@ -209,7 +216,9 @@ private:
 std::vector<std::string> verify(const KernelGraph& graph) {
     // The rest walks the coordinate graph, and so needs it whole.
     std::vector<std::string> faults = verifyCoordinates(graph.coordinates);
-    return faults.empty() ? ControlVerifier(graph).run() : faults;
+    if (faults.empty())
+        faults = ControlVerifier(graph).run();
+    return faults.empty() ? verifyProperties(graph) : faults;
 }
 
 } // namespace tileroll

@@ -11,5 +11,7 @@ namespace tileroll {
 ///   - nothing dangles once indices are resolved;
 ///   - all of a workgroup's work-items reach each Barrier.
 std::vector<std::string> verify(const KernelGraph& graph);
+/// The part of that which checks what transforms have established.
+std::vector<std::string> verifyProperties(const KernelGraph& graph);
 
 } // namespace tileroll

@@ -1,6 +1,7 @@
 #include "interpret/graph_values.hpp"
 
 #include "support/check.hpp"
+#include "support/stack.hpp"
 #include "transforms/vector/lanes.hpp"
 
 #include <algorithm>
@@ -50,6 +51,8 @@ const Spread& GraphValues::operator()(const Expr& e) {
 }
 
 Spread GraphValues::evaluate(const Expr& e) {
+    if (stackIsLow())
+        return onNewStack([&] { return evaluate(e); });
     if (e.op() == Op::Constant)
         return {1, {e.asFloat() && isFloat(e.type().element) ? Number::ofReal(*e.asFloat()) : Number{*e.asInteger()}}};
     if (host_.isParameter(e) || (e.time() != Time::Kernel && e.type().lanes == 1 && e.op() != Op::Call)) {

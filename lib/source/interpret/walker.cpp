@@ -13,11 +13,6 @@ bool any(const std::vector<char>& mask) {
     return std::memchr(mask.data(), 1, mask.size()) != nullptr;
 }
 
-Number fold(const op::Reduce& reduce, Number a, Number b) {
-    const Op op = reduce.kind == ReduceKind::Sum ? Op::Add : reduce.kind == ReduceKind::Max ? Op::Max : Op::Min;
-    return compute(op, reduce.result.type().element, a, b);
-}
-
 } // namespace
 
 Walker::Walker(const KernelGraph& graph, HostValues& host, GraphMemory& memory, Watcher& watcher, int workitems)
@@ -75,7 +70,7 @@ void Walker::runTiles(const Path& path, std::size_t level) {
 }
 
 Spread Walker::value(const Expr& e) {
-    return values_(graph_.resolved ? e : indices_.resolve(e));
+    return values_(graph_.has(Property::Resolved) ? e : indices_.resolve(e));
 }
 
 Walker::Mask Walker::where(Mask mask, const Expr& condition) {
@@ -91,7 +86,7 @@ Walker::Mask Walker::where(Mask mask, const Expr& condition) {
 Expr Walker::guardOf(OperationId id, const Expr& own) {
     const auto [known, isNew] = guards_.try_emplace(id, own);
     Expr& guard = known->second;
-    if (isNew && !graph_.resolved)
+    if (isNew && !graph_.has(Property::Resolved))
         for (const Mapper::Tie& tie : graph_.mapper.ties(id))
             if (tie.role != Mapper::Role::Defines)
                 guard = guard & indices_.guard(tie.dimension);
@@ -118,9 +113,9 @@ void Walker::perform(const op::ForLoop& loop, OperationId id, const Mask& outsid
     Mask mask = outside;
     if (loop.kind == op::ForLoop::Kind::Parallel)
         std::fill(mask.begin() + 1, mask.end(), 0);
-    const std::vector<OperationId> reductions = reductionsEndingWith(id);
-    for (const OperationId reduce : reductions)
-        values_.define(resultOf(graph_.control[reduce]), value(graph_.control.get<op::Reduce>(reduce).identity));
+    const std::vector<OperationId> folds = foldsEndingWith(id);
+    for (const OperationId fold : folds)
+        assign(graph_.control.get<op::Fold>(fold).results, graph_.control.get<op::Fold>(fold).init, Mask(size_, 1));
     const Expr goesOn = guardOf(id, boolean(true));
     const Spread end = loop.end ? value(loop.end) : Spread{1, {{INT64_MAX}}};
     const std::optional<std::int64_t> step = integer(loop.step);
@@ -138,40 +133,53 @@ void Walker::perform(const op::ForLoop& loop, OperationId id, const Mask& outsid
         for (Number& number : counter.numbers)
             number.bits += *step;
     }
-    for (const OperationId reduce : reductions)
-        combineWorkitems(graph_.control.get<op::Reduce>(reduce));
+    for (const OperationId fold : folds)
+        combineWorkitems(graph_.control.get<op::Fold>(fold));
 }
 
-std::vector<OperationId> Walker::reductionsEndingWith(OperationId loop) const {
+std::vector<OperationId> Walker::foldsEndingWith(OperationId loop) const {
     if (!graph_.control.get<op::ForLoop>(loop).reduces)
         return {};
-    std::vector<OperationId> found = graph_.control.all<op::Reduce>(loop);
-    std::erase_if(found, [&](OperationId reduce) { return reducingLoops(graph_, reduce).front() != loop; });
+    std::vector<OperationId> found = graph_.control.all<op::Fold>(loop);
+    std::erase_if(found, [&](OperationId fold) { return reducingLoops(graph_, fold).front() != loop; });
     return found;
 }
 
-void Walker::perform(const op::Reduce& reduce, OperationId id, const Mask& mask) {
-    const Mask active = where(mask, guardOf(id, boolean(true)));
-    const Spread term = value(reduce.value);
-    const Spread soFar = value(reduce.result);
-    Spread sum;
-    for (int w = 0; w < size_; ++w)
-        sum.numbers.push_back(active[w] ? fold(reduce, soFar.at(w), term.at(w)) : soFar.at(w));
-    values_.define(reduce.result, sum);
+void Walker::assign(const FoldState& variables, const FoldState& values, const Mask& mask) {
+    values_.nextOperation();
+    std::vector<Spread> parts(variables.size());
+    for (std::size_t part = 0; part < parts.size(); ++part) {
+        const Spread next = value(values[part]);
+        for (int w = 0; w < size_; ++w)
+            parts[part].numbers.push_back(mask[w] ? next.at(w) : values_(variables[part]).at(w));
+    }
+    for (std::size_t part = 0; part < parts.size(); ++part)
+        values_.define(variables[part], std::move(parts[part]));
 }
 
-void Walker::combineWorkitems(const op::Reduce& reduce) {
-    const int count = int(value(reduce.workitems).at(0).bits);
-    const int stride = int(value(reduce.workitemStride).at(0).bits);
-    const Spread own = value(reduce.result);
-    Spread whole;
-    for (int w = 0; w < size_; ++w) {
-        const int first = w - w / stride % count * stride;
-        Number& total = whole.numbers.emplace_back(own.at(first));
-        for (int i = 1; i < count; ++i)
-            total = fold(reduce, total, own.at(first + i * stride));
+void Walker::perform(const op::Fold& fold, OperationId id, const Mask& mask) {
+    assign(fold.results, advance(fold, fold.results), where(mask, guardOf(id, boolean(true))));
+}
+
+void Walker::combineWorkitems(const op::Fold& fold) {
+    const int count = int(value(fold.workitems).at(0).bits);
+    const int stride = int(value(fold.workitemStride).at(0).bits);
+    for (int distance = stride; distance < count * stride; distance *= 2) {
+        FoldState partners;
+        for (const Expr& part : fold.results) {
+            partners.push_back(
+                variable({.name = "partner", .type = part.type(), .id = -1, .axis = int(partners.size())}));
+            values_.define(partners.back(), exchanged(value(part), distance));
+        }
+        assign(fold.results, ruleOf(fold.kind).merge(fold.results, partners), Mask(size_, 1));
     }
-    values_.define(reduce.result, whole);
+}
+
+Spread Walker::exchanged(const Spread& given, int mask) const {
+    Spread taken;
+    for (int w = 0; w < size_; ++w)
+        taken.numbers.push_back(given.at(w ^ mask));
+    return taken;
 }
 
 void Walker::perform(const op::Conditional& conditional, OperationId id, const Mask& mask) {
@@ -195,13 +203,9 @@ void Walker::perform(const op::Declare& declare, OperationId /*id*/, const Mask&
 }
 
 void Walker::perform(const op::Shuffle& shuffle, OperationId /*id*/, const Mask& /*mask*/) {
-    const Spread given = value(shuffle.value);
     const int partner = int(value(shuffle.mask).at(0).bits);
     check(partner < graph_.machine.waveSize, "a shuffle stays within its wave");
-    Spread taken;
-    for (int w = 0; w < size_; ++w)
-        taken.numbers.push_back(given.at(w ^ partner));
-    values_.define(shuffle.result, taken);
+    values_.define(shuffle.result, exchanged(value(shuffle.value), partner));
 }
 
 void Walker::perform(const op::Search& search, OperationId /*id*/, const Mask& /*mask*/) {
@@ -237,7 +241,7 @@ Spread Walker::access(Touch::Kind kind, OperationId id, const Mask& mask, int la
     const op::Place& place = *placeOf(graph_.control[id]);
     if (!memory_.isKnown(place.storage))
         return {lanes};
-    const auto address = graph_.resolved ? std::nullopt : graph_.mapper.find(id, Mapper::Role::Address);
+    const auto address = graph_.has(Property::Resolved) ? std::nullopt : graph_.mapper.find(id, Mapper::Role::Address);
     const Expr guard = guardOf(id, place.guard);
     const Mask active = where(mask, guard);
     const Spread offsets = value(address ? indices_.index(*address) : place.offset);

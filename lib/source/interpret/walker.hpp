@@ -42,10 +42,10 @@ private:
     Expr guardOf(OperationId id, const Expr& own);
 
     template <class Other>
-        requires std::is_empty_v<Other>
+        requires std::is_empty_v<Other> || std::is_same_v<Other, op::Fence>
     void perform(const Other& /*other*/, OperationId /*id*/, const Mask& /*mask*/) {}
     void perform(const op::ForLoop& loop, OperationId id, const Mask& outside);
-    void perform(const op::Reduce& reduce, OperationId id, const Mask& mask);
+    void perform(const op::Fold& fold, OperationId id, const Mask& mask);
     void perform(const op::Conditional& conditional, OperationId id, const Mask& mask);
     void perform(const op::Leave& leave, OperationId id, Mask& mask);
     void perform(const op::Assign& assign, OperationId id, const Mask& mask);
@@ -57,8 +57,12 @@ private:
     void perform(const op::Prefetch& prefetch, OperationId id, const Mask& mask);
     void perform(const op::Atomic& atomic, OperationId id, const Mask& mask);
 
-    std::vector<OperationId> reductionsEndingWith(OperationId loop) const;
-    void combineWorkitems(const op::Reduce& reduce);
+    std::vector<OperationId> foldsEndingWith(OperationId loop) const;
+    void combineWorkitems(const op::Fold& fold);
+    /// All the parts at once, in the work-items of `mask`.
+    void assign(const FoldState& variables, const FoldState& values, const Mask& mask);
+    /// What each work-item gets from the one whose number is its own xor `mask`.
+    Spread exchanged(const Spread& given, int mask) const;
     Spread access(Touch::Kind kind, OperationId id, const Mask& mask, int lanes, const Spread& stored = {},
                   bool streams = false);
 

@@ -39,10 +39,9 @@ std::set<int> inputsOf(const KernelGraph& graph, const Section& section) {
 }
 
 /// The most axes of the section's inputs, if a path for transposed ones is worth having; otherwise 0.
-std::size_t transposableRank(const KernelGraph& graph, const Section& section) {
+std::size_t transposableRank(const KernelGraph& graph, const Section& section, bool steered) {
     // A product stages its factors whatever their strides. Elsewhere, staging could overrun what a schedule allows.
-    if (section.kind == Section::Kind::Product || graph.shrink > 0 || !graph.schedule.tile.empty() ||
-        !graph.schedule.loops.empty())
+    if (section.kind == Section::Kind::Product || graph.shrink > 0 || !graph.schedule.tile.empty() || steered)
         return 0;
     std::size_t rank = 0;
     for (const int id : inputsOf(graph, section)) {
@@ -53,10 +52,12 @@ std::size_t transposableRank(const KernelGraph& graph, const Section& section) {
     return rank > 1 ? rank : 0;
 }
 
-std::vector<Candidate> candidatesFor(const KernelGraph& graph, const Section& section, Coverage::Forms forms) {
-    // The CPU needs no alignment, so there one path serves every dense item.
+std::vector<Candidate> candidatesFor(const KernelGraph& graph, const Section& section, Coverage::Forms forms,
+                                     bool steered = false) {
+    // Where vectors need no alignment, one path serves every dense item.
+    const bool needsAlignment = graph.machine.vectorAlignment > 0;
     std::vector<Candidate> candidates{{"vector", {}, true, true}};
-    if (graph.machine.isGpu()) {
+    if (needsAlignment) {
         if (section.kind == Section::Kind::Elementwise && section.axes.size() > 1)
             candidates.push_back({"staged", {}, false, true});
         candidates.push_back({"scalar", {}, false, section.kind == Section::Kind::Product});
@@ -64,14 +65,14 @@ std::vector<Candidate> candidatesFor(const KernelGraph& graph, const Section& se
     if (std::ranges::any_of(graph.buffers, [](const Buffer& buffer) { return buffer.types.size() > 1; }))
         candidates.push_back({"typed", {Strides::Dense, true}, true, false, Coverage::Typed});
     candidates.push_back({"rows", {Strides::ContiguousRows, false}, true, false, Coverage::Rows});
-    if (const std::size_t rank = transposableRank(graph, section); rank > 0)
+    if (const std::size_t rank = transposableRank(graph, section, steered); rank > 0)
         candidates.push_back({"columns", {Strides::ContiguousRows, false, rank}, true, true, Coverage::Columns});
     else if ((forms & Coverage::Columns) != 0)
         forms |= Coverage::Strided;
     candidates.push_back(
         {"strided", {Strides::Any, true}, false, section.kind == Section::Kind::Product, Coverage::Strided});
-    // A GPU's other paths also assume alignment, so they need one to fall back on.
-    if (graph.machine.isGpu() && forms != Coverage::RowMajor)
+    // The other paths also assume alignment, so they need one to fall back on.
+    if (needsAlignment && forms != Coverage::RowMajor)
         forms |= Coverage::Strided;
     std::erase_if(candidates, [&](const Candidate& candidate) { return (forms & candidate.kind) == 0; });
     return candidates;
@@ -146,8 +147,8 @@ std::vector<FormConditions> formConditionsOf(const Launches& launches, const Cov
     return sections;
 }
 
-void buildGraph(const Launch& launch, std::span<const Launch> earlier, Coverage coverage, int pathsBefore,
-                KernelGraph& graph) {
+void buildGraph(const Launch& launch, std::span<const Launch> earlier, Coverage coverage,
+                const std::set<std::size_t>& steered, int pathsBefore, KernelGraph& graph) {
     putTypesFirst(coverage, graph.buffers);
     std::size_t number = 0;
     for (const Launch& other : earlier)
@@ -158,13 +159,17 @@ void buildGraph(const Launch& launch, std::span<const Launch> earlier, Coverage 
     std::vector<OperationId> roots;
     for (const Section& section : launch.sections) {
         SectionHeader& header = graph.sections.emplace_back(SectionHeader{section.name});
+        header.steered = steered.contains(number);
         header.rereads = std::ranges::any_of(inputsOf(graph, section), [&](int id) { return readBefore.contains(id); });
         if (section.perItem)
             header.item = graph.coordinates.add(Dimension::Kind::Item, "item", itemCount());
 
-        const std::vector<Candidate> candidates = candidatesFor(graph, section, coverage.formsOf(number++));
+        const std::vector<Candidate> candidates =
+            candidatesFor(graph, section, coverage.formsOf(number++), header.steered);
+        const auto lastDense =
+            std::ranges::find(candidates.rbegin(), candidates.rend(), Coverage::RowMajor, &Candidate::kind);
         for (const Candidate& candidate : candidates) {
-            const bool isLastDense = candidate.name == (graph.machine.isGpu() ? "scalar" : "vector");
+            const bool isLastDense = lastDense != candidates.rend() && &candidate == &*lastDense;
             const bool hasFallback =
                 candidate.kind == Coverage::RowMajor || candidates.back().kind == Coverage::Strided;
             Path path{.name = candidate.name,

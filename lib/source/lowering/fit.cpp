@@ -23,7 +23,7 @@ struct Attempt {
 };
 
 Attempt lowerAt(const ir::Program& program, const CompileOptions& options, Coverage coverage, int shrink,
-                const Observer& observer, int edition) {
+                const Observer& observer) {
     Attempt attempt;
     const auto watch = [&](const std::string& name, const std::vector<KernelGraph>& graphs,
                            const std::vector<Outcome>& outcomes) {
@@ -40,27 +40,8 @@ Attempt lowerAt(const ir::Program& program, const CompileOptions& options, Cover
         if (observer)
             observer(name, graphs, outcomes);
     };
-    attempt.fitted.graphs = lower(program, options, coverage, shrink, watch, edition);
+    attempt.fitted.graphs = lower(program, options, coverage, shrink, watch);
     return attempt;
-}
-
-/// Directives that are refused may have been written for an earlier edition, or for a short axis tiled like any other.
-Attempt lowerForDirectives(const ir::Program& program, CompileOptions options, Coverage coverage, int shrink,
-                           const Observer& observer) {
-    Schedule& schedule = options.schedule ? *options.schedule : options.schedule.emplace(program.schedule);
-    std::exception_ptr firstRefusal;
-    for (int edition = latestEdition; edition >= 0; --edition) {
-        if (edition == 0)
-            schedule.skip.emplace_back("merge_accesses");
-        try {
-            return lowerAt(program, options, coverage, shrink, observer, edition);
-        } catch (const Error&) {
-            if (schedule.loops.empty())
-                throw;
-            firstRefusal = firstRefusal ? firstRefusal : std::current_exception();
-        }
-    }
-    std::rethrow_exception(firstRefusal);
 }
 
 std::string choicesOf(const KernelGraph& graph) {
@@ -84,7 +65,7 @@ Fitted lowerToFit(const ir::Program& program, const CompileOptions& options, Cov
     const int lastStep = schedule.loops.empty() ? maxShrink : 0;
     std::vector<Rejected> rejected;
     for (int step = 0;;) {
-        Attempt attempt = lowerForDirectives(program, options, coverage, step, observer);
+        Attempt attempt = lowerAt(program, options, coverage, step, observer);
         if (attempt.offender) {
             const KernelGraph& graph = attempt.fitted.graphs[*attempt.offender];
             const std::string& excess = attempt.estimate.excess;

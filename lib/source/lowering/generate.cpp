@@ -3,7 +3,7 @@
 #include "codegen/prelude.hpp"
 #include "codegen/printer.hpp"
 #include "lowering/kernel_pattern.hpp"
-#include "support/deep_stack.hpp"
+#include "support/stack.hpp"
 
 #include <tileroll/error.hpp>
 
@@ -14,13 +14,14 @@ namespace tileroll {
 Recipe generate(const ir::Program& program, const CompileOptions& options, const Coverage& coverage, int shrink,
                 const std::stop_token& stop) {
     Recipe recipe{.source = "", .buffers = program.buffers};
-    onDeepStack([&] {
+    withStackRoom([&] {
         const Fitted fitted = lowerToFit(program, options, coverage, shrink, [&](const auto&...) {
             if (stop.stop_requested())
                 throw Error("the compile was stopped");
         });
         const std::vector<KernelGraph>& graphs = fitted.graphs;
-        recipe.warnings = fitted.warnings;
+        recipe.warnings = program.warnings;
+        recipe.warnings.insert(recipe.warnings.end(), fitted.warnings.begin(), fitted.warnings.end());
         std::unordered_map<std::string, std::string> entries;
         for (const KernelGraph& graph : graphs) {
             std::string kernel = printKernel(graph);

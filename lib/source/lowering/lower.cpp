@@ -1,6 +1,9 @@
 #include "lowering/lower.hpp"
 
+#include "graph/verify.hpp"
 #include "lowering/build_graph.hpp"
+#include "lowering/migration.hpp"
+#include "program/multiply_adds.hpp"
 #include "support/nearest_name.hpp"
 #include "transforms/directives/directive.hpp"
 
@@ -39,63 +42,142 @@ std::vector<std::shared_ptr<Transform>> transformsFor(const Schedule& schedule, 
     return transforms;
 }
 
-std::vector<KernelGraph> initialGraphs(const ir::Program& program, const Machine& machine, const Schedule& schedule,
-                                       Coverage coverage, int shrink, int edition) {
-    const Launches launches = cutIntoLaunches(program);
+using Transforms = std::vector<std::shared_ptr<Transform>>;
+
+bool isSkipped(const Schedule& schedule, const Transform& transform) {
+    return std::ranges::count(schedule.skip, transform.name()) > 0;
+}
+
+Properties expectedOf(const Transforms& transforms, const Schedule& schedule) {
+    Properties expected;
+    for (const auto& transform : transforms)
+        if (!isSkipped(schedule, *transform))
+            expected.insert(transform->contract().establishes);
+    return expected;
+}
+
+/// Sections, counted through the launches.
+using Sections = std::set<std::size_t>;
+
+std::vector<KernelGraph> initialGraphs(const Launches& launches, const KernelGraph& blank, const Coverage& coverage,
+                                       const Sections& steered) {
     std::vector<KernelGraph> graphs;
     int paths = 0;
     for (const Launch& launch : launches.launches) {
-        const std::string number = launches.launches.size() == 1 ? "" : fmt::format("launch{}_", graphs.size() + 1);
-        KernelGraph& graph = graphs.emplace_back(number + program.name, machine, schedule);
+        KernelGraph& graph = graphs.emplace_back(blank);
+        if (launches.launches.size() > 1)
+            graph.name = fmt::format("launch{}_{}", graphs.size(), graph.name);
         graph.buffers = launches.buffers;
-        graph.shrink = shrink;
-        graph.edition = edition;
-        buildGraph(launch, std::span(launches.launches).first(graphs.size() - 1), coverage, paths, graph);
+        buildGraph(launch, std::span(launches.launches).first(graphs.size() - 1), coverage, steered, paths, graph);
         paths += int(graph.paths.size());
     }
     return graphs;
 }
 
-/// Applies a transform to every launch. They share one list of buffers, to which a transform may add.
-std::vector<Outcome> applyToAll(Transform& transform, std::vector<KernelGraph>& graphs) {
-    std::vector<Outcome> outcomes;
-    for (std::size_t i = 0; i < graphs.size(); ++i) {
-        if (i > 0)
-            graphs[i].buffers = graphs[i - 1].buffers;
-        const bool skipped = graphs[i].skips(transform.name());
-        outcomes.push_back(skipped ? Outcome{false, "the schedule skips it"} : applyTransform(transform, graphs[i]));
-    }
-    if (!graphs.empty())
-        graphs.front().buffers = graphs.back().buffers;
-    return outcomes;
+void verifyAfter(const Transform& transform, const Outcome& outcome, const KernelGraph& graph) {
+    const std::vector<std::string> faults = outcome.applies ? verify(graph) : verifyProperties(graph);
+    if (!faults.empty())
+        throw InternalError(fmt::format("internal error: after {}, {}", transform.name(), faults.front()));
 }
 
-/// A directive need not find its loops in every launch, but must in one.
-void requireApplied(const Transform& transform, const std::vector<KernelGraph>& graphs,
-                    const std::vector<Outcome>& outcomes) {
-    const auto* directive = dynamic_cast<const Directive*>(&transform);
-    if (directive && std::ranges::none_of(outcomes, &Outcome::applies))
-        directive->refuseAsUnknown(graphs);
+/// Takes the graphs of all the launches through the transforms.
+class Pipeline {
+public:
+    explicit Pipeline(std::vector<KernelGraph> initial) : graphs(std::move(initial)) {
+        for (const KernelGraph& graph : graphs)
+            if (retiled_.empty() && !graph.schedule.loops.empty())
+                retiled_ = retiledPartOf(graph);
+    }
+
+    std::vector<Outcome> apply(Transform& transform) {
+        if (graphs.empty() || isSkipped(graphs.front().schedule, transform))
+            return {graphs.size(), {false, "the schedule skips it"}};
+        if (auto* directive = dynamic_cast<Directive*>(&transform)) {
+            try {
+                examine(*directive);
+            } catch (const Error& refusal) {
+                if (retiled_.empty())
+                    throw;
+                std::vector<Outcome> outcomes(graphs.size());
+                outcomes.front() = {false,
+                                    fmt::format("{}. It is left out, since it may be from a release in which {} had "
+                                                "other loops",
+                                                refusal.what(), retiled_),
+                                    true};
+                return outcomes;
+            }
+        }
+        // The launches share one list of buffers, to which a transform may add.
+        std::vector<Outcome> outcomes;
+        for (std::size_t i = 0; i < graphs.size(); ++i) {
+            if (i > 0)
+                graphs[i].buffers = graphs[i - 1].buffers;
+            outcomes.push_back(applyInPlace(transform, graphs[i]));
+        }
+        graphs.front().buffers = graphs.back().buffers;
+        return outcomes;
+    }
+
+    std::vector<KernelGraph> graphs;
+    /// Those in which a directive has found its loops.
+    Sections directed;
+
+private:
+    /// A directive need not find its loops in every launch, but must in one.
+    void examine(Directive& directive) {
+        bool applies = false;
+        for (std::size_t first = 0; const KernelGraph& graph : graphs) {
+            applies = directive.stage(graph).applies || applies;
+            for (const NamedLoops& site : directive.sites())
+                directed.insert(first + std::size_t(graph.paths[site.path].section));
+            first += graph.sections.size();
+        }
+        if (!applies)
+            directive.refuseAsUnknown(graphs);
+    }
+
+    std::string_view retiled_;
+};
+
+/// Which sections have the loops that the schedule's directives name shows only once they are tiled. So a trial steers
+/// them all, and the others then get back the optimisations that would have changed their loops.
+Sections steeredSections(const Launches& launches, const KernelGraph& blank, const Coverage& coverage,
+                         const Transforms& transforms) {
+    if (blank.schedule.loops.empty())
+        return {};
+    Sections all;
+    for (const Launch& launch : launches.launches)
+        for (std::size_t i = 0; i < launch.sections.size(); ++i)
+            all.insert(all.size());
+    Pipeline trial(initialGraphs(launches, blank, coverage, all));
+    const auto isDirective = [](const auto& transform) { return dynamic_cast<Directive*>(transform.get()) != nullptr; };
+    std::for_each(transforms.begin(), std::find_if(transforms.rbegin(), transforms.rend(), isDirective).base(),
+                  [&](const auto& transform) { trial.apply(*transform); });
+    return trial.directed;
 }
 
 } // namespace
 
 std::vector<KernelGraph> lower(const ir::Program& program, const CompileOptions& options, Coverage coverage, int shrink,
-                               const Observer& observer, int edition) {
+                               const Observer& observer) {
     const Schedule& schedule = options.schedule ? *options.schedule : program.schedule;
-    const auto transforms = transformsFor(schedule, options);
-    std::vector<KernelGraph> graphs =
-        initialGraphs(program, machineFor(options.target), schedule, coverage, shrink, edition);
+    const Transforms transforms = transformsFor(schedule, options);
+    KernelGraph blank(program.name, machineFor(options.target), schedule);
+    blank.shrink = shrink;
+    blank.expected = expectedOf(transforms, schedule);
+    const bool fuses = blank.willHave(Property::MultiplyAddsFused);
+    const Launches launches = cutIntoLaunches(fuses ? ir::withMultiplyAddsFused(program) : program);
+    Pipeline pipeline(initialGraphs(launches, blank, coverage, steeredSections(launches, blank, coverage, transforms)));
     if (observer)
-        observer("lower", graphs, {});
+        observer("lower", pipeline.graphs, {});
     for (const auto& transform : transforms) {
-        const std::vector<Outcome> outcomes = applyToAll(*transform, graphs);
-        if (std::ranges::count(schedule.skip, transform->name()) == 0)
-            requireApplied(*transform, graphs, outcomes);
+        const std::vector<Outcome> outcomes = pipeline.apply(*transform);
+        for (std::size_t i = 0; options.verify && i < outcomes.size(); ++i)
+            verifyAfter(*transform, outcomes[i], pipeline.graphs[i]);
         if (observer)
-            observer(transform->name(), graphs, outcomes);
+            observer(transform->name(), pipeline.graphs, outcomes);
     }
-    return graphs;
+    return std::move(pipeline.graphs);
 }
 
 } // namespace tileroll

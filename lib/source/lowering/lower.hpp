@@ -13,8 +13,8 @@ std::vector<std::shared_ptr<Transform>> standardTransforms();
 using Observer = std::function<void(const std::string& transform, const std::vector<KernelGraph>& graphs,
                                     const std::vector<Outcome>& outcomes)>;
 
-/// A graph per launch, through every transform and ready to print. Recurses deeply: see onDeepStack.
+/// A graph per launch, through every transform and ready to print.
 std::vector<KernelGraph> lower(const ir::Program& program, const CompileOptions& options, Coverage coverage,
-                               int shrink = 0, const Observer& observer = {}, int edition = latestEdition);
+                               int shrink = 0, const Observer& observer = {});
 
 } // namespace tileroll

@@ -97,8 +97,7 @@ private:
                 body.push_back(addAccess(op::Load{result, {}}, read.access));
         }
         for (const Reduction& r : pass.reductions) {
-            body.push_back(graph_.control.add(op::Reduce{rename(r.result), r.kind, r.identity, translate_(r.value),
-                                                         translate_(r.left), translate_(r.right)}));
+            body.push_back(graph_.control.add(foldFor(r)));
             graph_.mapper.tie(body.back(), Mapper::Role::Within, axes_);
         }
         for (const Write& write : pass.writes) {
@@ -109,6 +108,23 @@ private:
         }
         axes_.resize(outerAxes);
         return nest(loops, Kind::Serial, !pass.reductions.empty(), body);
+    }
+
+    op::Fold foldFor(const Reduction& reduction) {
+        const FoldRule& rule = ruleOf(reduction.kind);
+        op::Fold fold{.results = {},
+                      .kind = reduction.kind,
+                      .init = reduction.init,
+                      .left = translate_(reduction.left),
+                      .right = translate_(reduction.right)};
+        for (const Expr& term : reduction.terms)
+            fold.terms.push_back(translate_(term));
+        const std::string& name = reduction.result.asVariable()->name;
+        for (const std::string_view part : rule.parts)
+            fold.results.push_back(graph_.local(part.empty() ? name : name + "_" + std::string(part),
+                                                fold.init[fold.results.size()].type()));
+        variables_[reduction.result] = rule.finish(fold.results);
+        return fold;
     }
 
     Expr rename(const Expr& local) { return variables_[local] = graph_.local(local.asVariable()->name, local.type()); }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "lowering/section.hpp"
+#include "sections/section.hpp"
 
 #include <tileroll/unstable/kernel_graph.hpp>
 

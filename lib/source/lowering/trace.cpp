@@ -3,7 +3,7 @@
 #include "codegen/printer.hpp"
 #include "graph/dot.hpp"
 #include "lowering/fit.hpp"
-#include "support/deep_stack.hpp"
+#include "support/stack.hpp"
 
 #include <algorithm>
 
@@ -14,6 +14,8 @@ constexpr std::int64_t mostPrintedNodes = 1 << 18;
 
 /// Its size as a tree, which can be exponential in the number of its nodes.
 std::int64_t printedSize(const Expr& e, std::unordered_map<Expr, std::int64_t>& known) {
+    if (stackIsLow())
+        return onNewStack([&] { return printedSize(e, known); });
     if (const auto found = known.find(e); found != known.end())
         return found->second;
     std::int64_t size = 1;
@@ -55,7 +57,7 @@ std::vector<Step> trace(const ir::Program& program, const CompileOptions& option
             step.loopNest = steps.back().loopNest;
         steps.push_back(std::move(step));
     };
-    onDeepStack([&] { lowerToFit(program, options, coverage, 0, record); });
+    withStackRoom([&] { lowerToFit(program, options, coverage, 0, record); });
     return steps;
 }
 

@@ -42,6 +42,7 @@ std::vector<std::shared_ptr<Transform>> standardTransforms() {
         makeConnectWorkgroups(),
         // Give each tile's elements to work-items and lanes.
         makePrefetchFactors(),
+        makeBoundProductChains(),
         makeMapToWorkitems(),
         makeCombineAcrossWorkitems(),
         makeExpandReductions(),

@@ -5,8 +5,8 @@
 #include "program/rewrite.hpp"
 #include "program/scalar.hpp"
 #include "program/shape.hpp"
-#include "support/deep_stack.hpp"
 #include "support/nearest_name.hpp"
+#include "support/stack.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -43,7 +43,7 @@ void fixIn(ir::Program& program, const std::string& name, const Scalar& value) {
 
 Program fix(const Program& program, std::string_view name, Scalar value) {
     auto fixed = std::make_shared<ir::Program>(program.ir());
-    onDeepStack([&] { fixIn(*fixed, std::string(name), value); });
+    withStackRoom([&] { fixIn(*fixed, std::string(name), value); });
     return Program(std::move(fixed));
 }
 

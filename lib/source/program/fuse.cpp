@@ -7,8 +7,8 @@
 #include "program/casts.hpp"
 #include "program/rewrite.hpp"
 #include "program/views.hpp"
-#include "support/deep_stack.hpp"
 #include "support/nearest_name.hpp"
+#include "support/stack.hpp"
 
 #include <algorithm>
 #include <fmt/format.h>
@@ -361,7 +361,7 @@ private:
 
 Program fuse(const Program& first, const Program& second, const std::map<std::string, std::string>& feeds) {
     auto fused = std::make_shared<ir::Program>();
-    onDeepStack([&] { *fused = ir::Fusion(first.ir(), second.ir(), feeds).run(); });
+    withStackRoom([&] { *fused = ir::Fusion(first.ir(), second.ir(), feeds).run(); });
     return Program(std::move(fused));
 }
 

@@ -2,6 +2,7 @@
 
 #include "program/casts.hpp"
 #include "program/elementwise.hpp"
+#include "program/one_pass.hpp"
 #include "program/scalar.hpp"
 #include "program/views.hpp"
 
@@ -139,11 +140,8 @@ Tensor placeOfExtreme(Builder& builder, const Tensor& given, int axis, ReduceKin
     const Tensor x = keepType(builder, given, given.type == DataType::Bool ? DataType::I32 : given.type);
     const Expr nowhere = integer(DataType::I64, std::numeric_limits<std::int64_t>::max());
     const Tensor best = reduce(builder, x, {axis}, kind);
-    const Tensor places = map(builder, {x, best}, DataType::I64, [&](const Elements& e) {
-        // A NaN is the extreme of its row, though it equals nothing.
-        const Expr isNan = isFloat(x.type) ? apply(Op::NotEqual, {e[0], e[0]}) : boolean(false);
-        return select(equal(e[0], e[1]) | isNan, cast(DataType::I64, positionVariable(axis)), nowhere);
-    });
+    const Tensor places =
+        map(builder, {x, best}, DataType::I64, [&](const Elements& e) { return placeIfBest(e[0], e[1], axis); });
     return map(builder, {reduce(builder, places, {axis}, ReduceKind::Min)}, DataType::I64,
                [&](const Elements& e) { return select(equal(e[0], nowhere), zero(DataType::I64), e[0]); });
 }

@@ -1,5 +1,7 @@
 #include "reference/formula.hpp"
 
+#include "support/stack.hpp"
+
 namespace tileroll::reference {
 namespace {
 
@@ -19,6 +21,8 @@ Formula::Formula(const Expr& expression, Mode mode) {
 }
 
 std::size_t Formula::add(const Expr& e, Mode mode, std::unordered_map<Expr, std::size_t>& added) {
+    if (stackIsLow())
+        return onNewStack([&] { return add(e, mode, added); });
     if (const auto found = added.find(e); found != added.end())
         return found->second;
     if (isLeaf(e)) {

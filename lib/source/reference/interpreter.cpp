@@ -2,7 +2,7 @@
 
 #include "reference/sums.hpp"
 #include "support/check.hpp"
-#include "support/deep_stack.hpp"
+#include "support/stack.hpp"
 
 #include <cmath>
 
@@ -225,7 +225,7 @@ private:
 } // namespace
 
 void interpret(const ir::Program& program, Symbols& symbols, const std::function<void(const Result&)>& take) {
-    onDeepStack([&] { Interpreter(program, symbols, take).run(); });
+    withStackRoom([&] { Interpreter(program, symbols, take).run(); });
 }
 
 } // namespace tileroll::reference

@@ -13,12 +13,10 @@ namespace {
 constexpr Range eitherZero{-1, 0};
 constexpr Range eitherTruth{0, 1};
 constexpr Range nothing{highestKey, -highestKey};
-constexpr double infinity = std::numeric_limits<double>::infinity();
 
-Range exactly(double value) {
-    return reference::exactly(keyOf(value));
+Range exactlyReal(double value) {
+    return exactly(keyOf(value));
 }
-using reference::exactly;
 
 Range truth(bool holds) {
     return exactly(Key{holds ? 1 : 0});
@@ -83,11 +81,11 @@ Range integerRange(const Operation& operation, Range a, Range b) {
 /// 4 ulp, and one for the C library's own error. No error changes the sign.
 Range functionError(DataType type, double value) {
     if (!std::isfinite(value))
-        return exactly(value);
+        return exactlyReal(value);
     const double magnitude = std::abs(value);
     const double error = 5 * (type == DataType::F32 ? std::max(magnitude * 0x1p-23, 0x1p-149)
                                                     : std::max(magnitude * 0x1p-52, 0x1p-1074));
-    const auto bound = [&](double x) { return exactly(std::copysign(roundTo(type, x), value)); };
+    const auto bound = [&](double x) { return exactlyReal(std::copysign(roundTo(type, x), value)); };
     return hull(bound(std::max(magnitude - error, 0.0)), bound(magnitude + error));
 }
 
@@ -95,15 +93,15 @@ Range functionError(DataType type, double value) {
 Range productError(DataType type, double a, double b) {
     const double rounded = roundTo(type, a * b);
     if (!std::isfinite(a) || !std::isfinite(b) || a == 0 || b == 0)
-        return exactly(rounded);
+        return exactlyReal(rounded);
     const double residue = type == DataType::F32 ? a * b - rounded : std::fma(a, b, -rounded);
     if (residue == 0)
-        return exactly(rounded);
+        return exactlyReal(rounded);
     const double towards = std::copysign(infinity, residue);
     const double neighbour = type == DataType::F32
                                  ? std::nextafter(static_cast<float>(rounded), static_cast<float>(towards))
                                  : std::nextafter(rounded, towards);
-    return hull(exactly(rounded), exactly(neighbour));
+    return hull(exactlyReal(rounded), exactlyReal(neighbour));
 }
 
 Range realAt(const Operation& operation, double a, double b, double c) {
@@ -118,9 +116,9 @@ Range realAt(const Operation& operation, double a, double b, double c) {
             (op == Op::Mod && value == 0))
             return eitherZero;
         if (op == Op::CopySign && std::isnan(b))
-            return hull(exactly(value), exactly(-value));
+            return hull(exactlyReal(value), exactlyReal(-value));
     }
-    return exactly(roundTo(operation.result, value));
+    return exactlyReal(roundTo(operation.result, value));
 }
 
 /// Where to evaluate a function that is monotonic on each side of zero.

@@ -22,6 +22,7 @@ namespace tileroll::reference {
 
 using Key = std::int64_t;
 constexpr Key highestKey = std::numeric_limits<Key>::max();
+constexpr double infinity = std::numeric_limits<double>::infinity();
 constexpr Key nanKey = 0x7FF8000000000000;
 
 inline Key keyOf(double value) {

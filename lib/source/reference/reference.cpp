@@ -20,8 +20,15 @@ std::string show(DataType type, Range range) {
     return range.isExact() ? show(type, range.low) : show(type, range.low) + " to " + show(type, range.high);
 }
 
+/// An element of an output that may hold anything, with what it does hold.
+struct Unbounded {
+    std::size_t position;
+    Key value;
+};
+
 /// What is wrong with `got`, or nothing.
-std::string compare(const Result& expected, const TensorView& got, Verdict& verdict) {
+std::string compare(const Result& expected, const TensorView& got, Verdict& verdict,
+                    std::vector<Unbounded>& unbounded) {
     if (got.type != expected.type || got.shape != expected.array.shape)
         return fmt::format("is {}, expected {}", describe(got),
                            describe({.type = expected.type, .shape = expected.array.shape}));
@@ -29,17 +36,20 @@ std::string compare(const Result& expected, const TensorView& got, Verdict& verd
     std::int64_t wrong = 0;
     std::string first;
     Odometer at(got);
-    for (const Range allowed : expected.array.elements) {
+    for (std::size_t position = 0; const Range allowed : expected.array.elements) {
         const char* element = elementAt(got, at.offset());
         // A stored bool is 0 or 1, and no other byte.
         const Key value = load(got.type == DataType::Bool ? DataType::U8 : got.type, element).low;
-        verdict.unjudged += allowed == unknown ? 1 : 0;
+        if (allowed == unknown)
+            unbounded.push_back({position, value});
         if (!allowed.contains(value) && wrong++ == 0)
             first = fmt::format("at [{}] it is {}, expected {}", fmt::join(at.position(), ", "), show(got.type, value),
                                 show(got.type, allowed));
         at.advance();
+        ++position;
     }
     verdict.elements += elementCount(got);
+    verdict.unjudged += std::ssize(unbounded);
     return wrong == 0 ? "" : fmt::format("has {} of {} elements wrong; {}", wrong, elementCount(got), first);
 }
 
@@ -61,16 +71,26 @@ HostArguments run(const ir::Program& program, const Arguments& inputs) {
 
 Verdict check(const ir::Program& program, const Arguments& inputs, const Arguments& results) {
     Verdict verdict;
+    std::map<std::pair<std::string, std::size_t>, std::vector<Unbounded>> unbounded;
     Symbols symbols(program, inputs, Mode::Tolerant);
     interpret(program, symbols, [&](const Result& expected) {
         const std::string& name = expected.buffer.name;
         const auto found = results.tensors.find(name);
         const bool isMissing = found == results.tensors.end() || found->second.size() <= expected.item;
-        const std::string fault = isMissing ? "is missing" : compare(expected, found->second[expected.item], verdict);
+        const std::string fault =
+            isMissing ? "is missing"
+                      : compare(expected, found->second[expected.item], verdict, unbounded[{name, expected.item}]);
         if (!fault.empty() && verdict.faults.size() < mostFaults)
             verdict.faults.push_back(expected.buffer.perItem ? fmt::format("{}.{} {}", name, expected.item, fault)
                                                              : fmt::format("{} {}", name, fault));
     });
+    if (verdict.unjudged > 0) {
+        Symbols plain(program, inputs, Mode::Nominal);
+        interpret(program, plain, [&](const Result& expected) {
+            for (const auto& [position, value] : unbounded[{expected.buffer.name, expected.item}])
+                verdict.unjudged -= expected.array.elements[position].low == value ? 1 : 0;
+        });
+    }
     return verdict;
 }
 

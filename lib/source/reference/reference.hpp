@@ -15,10 +15,11 @@ struct Verdict {
     /// A line for each tensor that is wrong, up to a few.
     std::vector<std::string> faults{};
     std::int64_t elements = 0;
-    /// Elements that a permitted rounding error could turn into anything, and that therefore cannot fail.
+    /// Elements that differ from the plain result, where a permitted rounding error could turn them into anything.
     std::int64_t unjudged = 0;
 
-    bool passed() const { return faults.empty(); }
+    bool judgedNone() const { return elements > 0 && unjudged == elements; }
+    bool passed() const { return faults.empty() && !judgedNone(); }
 };
 
 /// Whether a right kernel could have made the outputs in `results` from `inputs`. For a program that writes in place,

@@ -7,8 +7,6 @@
 namespace tileroll::reference {
 namespace {
 
-constexpr double infinity = std::numeric_limits<double>::infinity();
-
 struct Sum {
     /// Of the terms' bounds.
     long double low = 0;

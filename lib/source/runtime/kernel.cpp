@@ -3,7 +3,7 @@
 #include "runtime/needs.hpp"
 #include "runtime/plan.hpp"
 #include "runtime/targets.hpp"
-#include "support/deep_stack.hpp"
+#include "support/stack.hpp"
 
 #include <algorithm>
 #include <list>
@@ -22,7 +22,7 @@ std::shared_ptr<const Signature> signatureOf(const Program& program) {
     };
     const auto owner = std::make_shared<Owner>(Owner{program});
     const ForkGuard guard;
-    onDeepStack([&] { owner->signature.emplace(owner->program.ir()); });
+    withStackRoom([&] { owner->signature.emplace(owner->program.ir()); });
     return {owner, &*owner->signature};
 }
 
@@ -152,7 +152,7 @@ struct Kernel::State {
             };
             runOnCompileThread(subject(watch), work, watch.poll());
             const ForkGuard guard;
-            onDeepStack([&] { executable = std::make_shared<Executable>(signature, backend, *result, schedule); });
+            withStackRoom([&] { executable = std::make_shared<Executable>(signature, backend, *result, schedule); });
         } catch (...) {
             const Lock lock(*this);
             variants.erase(variant);

@@ -1,7 +1,7 @@
 #include "runtime/needs.hpp"
 
 #include "lowering/build_graph.hpp"
-#include "support/deep_stack.hpp"
+#include "support/stack.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -73,7 +73,7 @@ bool covers(const Coverage& built, const Coverage& wanted) {
 }
 
 FormFinder::FormFinder(const ir::Program& program, Coverage types) : types_(std::move(types)) {
-    onDeepStack([&] {
+    withStackRoom([&] {
         std::vector<Evaluator::Result> results;
         for (const FormConditions& section : formConditionsOf(cutIntoLaunches(program), types_)) {
             Expr unclaimed = boolean(true);

@@ -1,6 +1,5 @@
 #include "runtime/plan.hpp"
 
-#include "runtime/portable/threads.hpp"
 #include "runtime/targets.hpp"
 #include "support/check.hpp"
 #include "support/nearest_name.hpp"
@@ -64,18 +63,6 @@ const std::byte* pointerTo(std::int64_t address) {
     return reinterpret_cast<const std::byte*>(address); // NOLINT(performance-no-int-to-ptr)
 }
 
-/// Both vendors count a grid's work-items or workgroups in 32 bits.
-std::int64_t largestGrid(int workgroupSize) {
-    return std::min<std::int64_t>(INT32_MAX, UINT32_MAX / static_cast<std::uint32_t>(workgroupSize));
-}
-
-std::int64_t workgroupsFor(const Executable& executable, const Executable::Launch& launch, int perSlot = 1) {
-    const std::int64_t wanted = executable.workgroups > 0
-                                    ? executable.workgroups
-                                    : perSlot * launch.entry->residentWorkgroups(launch.workgroupSize);
-    return std::clamp<std::int64_t>(wanted, 1, largestGrid(launch.workgroupSize));
-}
-
 class Planner {
 public:
     Planner(Plan::State& plan, Binding& binding, const PlanOptions& options)
@@ -83,9 +70,8 @@ public:
           binding_(binding), options_(options) {}
 
     void run() {
-        for (const Executable::Launch& launch : executable_.launches)
-            if (executable_.countsWorkgroups)
-                workgroups_.bits = std::max(workgroups_.bits, workgroupsFor(executable_, launch));
+        if (executable_.countsWorkgroups)
+            workgroups_.bits = executable_.limit();
         layout_ = formulas_.layout.run(binding_.items(), source());
         allocate();
         evaluate();
@@ -153,10 +139,7 @@ private:
             const Executable::Launch& kernel = executable_.launches[i];
             const PlanFormulas::Launch& formulas = formulas_.launches[i];
             const std::int64_t tiles = formulas_.values.result(plan_.values, formulas.tiles).integer();
-            // On the CPU it counts threads.
-            const int perSlot = backend_.target().kind == Target::Kind::Cpu ? 1 : kernel.oversubscription;
-            const std::int64_t most =
-                kernel.persistent ? workgroupsFor(executable_, kernel, perSlot) : largestGrid(kernel.workgroupSize);
+            const std::int64_t most = kernel.grid.planned(kernel.entry->residentWorkgroups(kernel.grid.workgroupSize));
             if (tiles > 0)
                 plan_.launches.push_back({&kernel, &formulas, tiles, std::min(tiles, most),
                                           std::vector<std::int64_t>((formulas.argumentBytes + 7) / 8)});
@@ -198,13 +181,12 @@ void refreshArguments(Plan::State& plan) {
     plan.stale = false;
 }
 
-/// The CPU's thread count can change between launches, and costs nothing to follow unless it sized the plan.
-std::int64_t persistentGrid(const Executable& executable, const Plan::State::Launch& launch, const Dispatch& dispatch) {
-    if (executable.backend->target().kind != Target::Kind::Cpu || executable.workgroups > 0)
+std::int64_t gridSize(const Plan::State::Launch& launch, const Dispatch& dispatch) {
+    const auto& [entry, grid] = *launch.kernel;
+    if (!grid.followsThreads())
         return launch.workgroups;
-    const std::int64_t threads = dispatch.threads > 0 ? dispatch.threads : launch.kernel->entry->residentWorkgroups(1);
-    return std::min(portable::workgroupsForThreads(threads, launch.kernel->oversubscription, dispatch.work),
-                    executable.countsWorkgroups ? launch.workgroups : launch.tiles);
+    return grid.forThreads(dispatch.threads > 0 ? dispatch.threads : entry->residentWorkgroups(1), dispatch.work,
+                           launch.workgroups);
 }
 
 } // namespace
@@ -212,15 +194,21 @@ std::int64_t persistentGrid(const Executable& executable, const Plan::State::Lau
 Executable::Executable(std::shared_ptr<const Signature> programSignature, std::shared_ptr<const Backend> targetBackend,
                        const Compiled& compiled, const Schedule& schedule)
     : signature(std::move(programSignature)), backend(std::move(targetBackend)),
-      formulas(compiled.recipe, backend->checksBounds()), workgroups(schedule.workgroups),
+      formulas(compiled.recipe, backend->checksBounds()),
       countsWorkgroups(formulas.layout.find(Origin::Workgroups) || formulas.values.find(Origin::Workgroups)),
       firstTileStep(formulas.values.find(Origin::FirstTile)) {
     const std::shared_ptr<Module> module = backend->load(compiled.binary);
-    for (const LaunchRecipe& launch : compiled.recipe.launches)
-        launches.push_back(
-            {module->entry(launch.entry), launch.workgroupSize, launch.persistent, launch.oversubscription});
+    for (const portable::Grid& grid : gridsOf(compiled.recipe, backend->target(), schedule))
+        launches.push_back({module->entry(compiled.recipe.launches[launches.size()].entry), grid});
     for (const Signature::Symbol& symbol : signature->symbols)
         scalarSteps.push_back(formulas.values.find(Origin::Scalar, symbol.name()));
+}
+
+std::int64_t Executable::limit() const {
+    std::int64_t most = 1;
+    for (const auto& [entry, grid] : launches)
+        most = std::max(most, grid.limit(entry->residentWorkgroups(grid.workgroupSize)));
+    return most;
 }
 
 Plan makePlan(std::shared_ptr<const Executable> executable, Binding& binding, const PlanOptions& options) {
@@ -253,20 +241,19 @@ void Plan::launch(const LaunchOptions& options) {
     const Executable& executable = *plan.executable;
     for (const State::Launch& launch : plan.launches) {
         const Executable::Launch& kernel = *launch.kernel;
-        Dispatch dispatch{.workgroupSize = kernel.workgroupSize,
+        Dispatch dispatch{.workgroupSize = kernel.grid.workgroupSize,
                           .arguments = std::as_bytes(std::span(launch.arguments)).first(launch.formulas->argumentBytes),
                           .stream = options.stream,
                           .threads = options.threads,
                           .work = executable.formulas.values.result(plan.values, launch.formulas->work).integer(),
                           .ranges = plan.ranges};
         for (std::int64_t first = 0; first < launch.tiles;
-             first += kernel.persistent ? launch.tiles : launch.workgroups) {
+             first += kernel.grid.persistent ? launch.tiles : launch.workgroups) {
             if (const auto step = executable.firstTileStep)
                 plan.stale |= std::exchange(plan.values[*step].bits, first) != first;
             if (plan.stale)
                 refreshArguments(plan);
-            dispatch.workgroups = kernel.persistent ? persistentGrid(executable, launch, dispatch)
-                                                    : std::min(launch.workgroups, launch.tiles - first);
+            dispatch.workgroups = std::min(gridSize(launch, dispatch), launch.tiles - first);
             kernel.entry->launch(dispatch);
         }
     }
@@ -275,7 +262,7 @@ void Plan::launch(const LaunchOptions& options) {
 int Plan::launches() const {
     std::int64_t grids = 0;
     for (const State::Launch& launch : state_->launches)
-        grids += launch.kernel->persistent ? 1 : (launch.tiles - 1) / launch.workgroups + 1;
+        grids += launch.kernel->grid.persistent ? 1 : (launch.tiles - 1) / launch.workgroups + 1;
     return static_cast<int>(std::min<std::int64_t>(grids, INT32_MAX));
 }
 

@@ -2,6 +2,7 @@
 
 #include "binding/binding.hpp"
 #include "runtime/compile.hpp"
+#include "runtime/grids.hpp"
 #include "runtime/plan_formulas.hpp"
 
 namespace tileroll {
@@ -13,18 +14,17 @@ struct Executable {
 
     struct Launch {
         std::shared_ptr<Entry> entry;
-        int workgroupSize;
-        bool persistent;
-        int oversubscription;
+        portable::Grid grid;
     };
+
+    /// The value of the Workgroups variable in a plan that is made now.
+    std::int64_t limit() const;
 
     std::shared_ptr<const Signature> signature;
     std::shared_ptr<const Backend> backend;
     PlanFormulas formulas;
     std::vector<Launch> launches{};
-    /// The schedule's, or 0.
-    std::int64_t workgroups;
-    /// Whether a size or an argument depends on the Workgroups variable, which then binds every launch.
+    /// Whether a size or an argument depends on the Workgroups variable.
     bool countsWorkgroups;
     std::optional<std::uint32_t> firstTileStep;
     /// By symbol of the signature: the step of `formulas.values` that reads it at launch time.

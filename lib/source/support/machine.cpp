@@ -15,11 +15,64 @@ namespace tileroll {
 namespace {
 
 using Vendor = Machine::Vendor;
+using Unit = Machine::MatrixUnit;
+
+Machine anyCpu() {
+    return {.sharedBytes = 1 << 20,
+            .registers = 32,
+            .registerBytes = 16,
+            .permutesLanes = true,
+            .streamsStores = true,
+            .spillsCheaply = true,
+            .costs = {.tileElements = 16384,
+                      .stagingBytes = 65536,
+                      .longestRunBytes = 1024,
+                      .shortestRunBytes = 128,
+                      .accumulators = 2,
+                      .prefetchBytes = 640,
+                      .prefetchedBlockBytes = 512 << 10,
+                      .sharesOfTensors = 32,
+                      .sharesOfWaitingLists = 32,
+                      .sharesOfLists = 32}};
+}
+
+Machine anyGpu(Vendor vendor, int waveSize, int sharedKiB, int registers, Unit unit) {
+    return {.vendor = vendor,
+            .hasWorkitems = true,
+            .waveSize = waveSize,
+            .vectorAlignment = 16,
+            .sharedBytes = sharedKiB << 10,
+            .bankBytes = 4,
+            .registers = registers,
+            .cacheLineBytes = 128,
+            // Kernel arguments are portable up to 4 KB.
+            .mostArguments = 500,
+            .matrixUnit = unit,
+            .prefersNarrowIndices = true,
+            .costs = {.stagingBytes = 16384,
+                      .longestRunBytes = 1 << 30,
+                      .shortestRunBytes = 64,
+                      .shortestStagedAxis = 8,
+                      .productBand = 8}};
+}
+
+Machine amd(int waveSize, Unit unit = Unit::None, int chiplets = 1, int sharedKiB = 64) {
+    Machine machine = anyGpu(Vendor::Amd, waveSize, sharedKiB, 256, unit);
+    machine.chiplets = chiplets;
+    machine.barrierAwaitsStores = false;
+    return machine;
+}
+
+Machine nvidia(Unit unit) {
+    Machine machine = anyGpu(Vendor::Nvidia, 32, 48, 255, unit);
+    machine.hasNanMaximum = true;
+    machine.costs.sharesOfTensors = 256;
+    machine.costs.sharesOfWaitingLists = 16;
+    return machine;
+}
 
 struct Family {
-    Vendor vendor;
-    int waveSize;
-    int sharedKiB;
+    Machine machine;
     /// What may follow a name, with + or -, in this order: "gfx90a:sramecc+:xnack-".
     std::vector<std::string> features;
     std::vector<std::string> names;
@@ -27,15 +80,18 @@ struct Family {
 
 const std::vector<Family>& families() {
     static const std::vector<Family> table = {
-        {Vendor::Amd, 64, 64, {"xnack"}, {"gfx900", "gfx902", "gfx904", "gfx909", "gfx90c"}},
-        {Vendor::Amd, 64, 64, {"sramecc", "xnack"}, {"gfx906", "gfx908", "gfx90a", "gfx942"}},
-        {Vendor::Amd, 64, 160, {"sramecc", "xnack"}, {"gfx950"}},
-        {Vendor::Amd, 32, 64, {"xnack"}, {"gfx1010", "gfx1011", "gfx1012", "gfx1013"}},
-        {Vendor::Amd, 32, 64, {}, {"gfx1030", "gfx1031", "gfx1032", "gfx1033", "gfx1034", "gfx1035", "gfx1036"}},
-        {Vendor::Amd, 32, 64, {}, {"gfx1100", "gfx1101", "gfx1102", "gfx1103"}},
-        {Vendor::Amd, 32, 64, {}, {"gfx1150", "gfx1151", "gfx1152", "gfx1153", "gfx1200", "gfx1201"}},
-        {Vendor::Nvidia, 32, 48, {}, {"sm_70", "sm_72", "sm_75", "sm_80", "sm_86", "sm_87", "sm_88", "sm_89"}},
-        {Vendor::Nvidia, 32, 48, {}, {"sm_90", "sm_90a", "sm_100", "sm_101", "sm_103", "sm_110", "sm_120", "sm_121"}},
+        {amd(64), {"xnack"}, {"gfx900", "gfx902", "gfx904", "gfx909", "gfx90c"}},
+        {amd(64), {"sramecc", "xnack"}, {"gfx906", "gfx908"}},
+        {amd(64, Unit::MfmaOfCdna2), {"sramecc", "xnack"}, {"gfx90a"}},
+        {amd(64, Unit::MfmaOfCdna3, 8), {"sramecc", "xnack"}, {"gfx942"}},
+        {amd(64, Unit::MfmaOfCdna3, 8, 160), {"sramecc", "xnack"}, {"gfx950"}},
+        {amd(32), {"xnack"}, {"gfx1010", "gfx1011", "gfx1012", "gfx1013"}},
+        {amd(32), {}, {"gfx1030", "gfx1031", "gfx1032", "gfx1033", "gfx1034", "gfx1035", "gfx1036"}},
+        {amd(32), {}, {"gfx1100", "gfx1101", "gfx1102", "gfx1103"}},
+        {amd(32), {}, {"gfx1150", "gfx1151", "gfx1152", "gfx1153", "gfx1200", "gfx1201"}},
+        {nvidia(Unit::None), {}, {"sm_70", "sm_72", "sm_75"}},
+        {nvidia(Unit::Mma), {}, {"sm_80", "sm_86", "sm_87", "sm_88", "sm_89"}},
+        {nvidia(Unit::Mma), {}, {"sm_90", "sm_90a", "sm_100", "sm_101", "sm_103", "sm_110", "sm_120", "sm_121"}},
     };
     return table;
 }
@@ -77,13 +133,15 @@ std::int64_t lastLevelCacheBytes() {
 }
 
 Machine hostMachine() {
-    Machine machine{.vectorBytes = 16, .sharedBytes = 1 << 20, .registers = 32, .cacheBytes = lastLevelCacheBytes()};
+    Machine machine = anyCpu();
+    machine.cacheBytes = lastLevelCacheBytes();
 #ifdef __x86_64__
     if (__builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl"))
         machine.vectorBytes = 64;
     else if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
         machine.vectorBytes = 32;
     machine.registers = machine.vectorBytes == 64 ? 32 : 16;
+    machine.registerBytes = machine.vectorBytes;
 #endif
     return machine;
 }
@@ -107,16 +165,13 @@ Machine machineFor(const Target& target) {
     const std::string name = architecture.substr(0, architecture.find(':'));
     const Family& family = familyOf(name);
     checkFeatures(family, name, std::string_view(architecture).substr(name.size()));
-    const bool isAmd = family.vendor == Vendor::Amd;
+    const bool isAmd = family.machine.vendor == Vendor::Amd;
     if (target.kind == (isAmd ? Target::Kind::Nvidia : Target::Kind::Amd))
         throw Error(fmt::format("{} is an architecture of the {} target, not of {}", name, isAmd ? "amd" : "nvidia",
                                 isAmd ? "nvidia" : "amd"));
-    return {.vendor = family.vendor,
-            .architecture = name,
-            .waveSize = family.waveSize,
-            .vectorBytes = 16,
-            .sharedBytes = family.sharedKiB << 10,
-            .registers = isAmd ? 256 : 255};
+    Machine machine = family.machine;
+    machine.architecture = name;
+    return machine;
 }
 
 } // namespace tileroll

@@ -37,14 +37,14 @@ std::vector<OperationId> reducingLoops(const KernelGraph& graph, OperationId red
 }
 
 Expr isFirstWorkitem(const KernelGraph& graph) {
-    return graph.machine.isGpu() ? equal(graph.coordinates.variable(graph.workitem), 0) : boolean(true);
+    return graph.machine.hasWorkitems ? equal(graph.coordinates.variable(graph.workitem), 0) : boolean(true);
 }
 
 Expr takeTicket(KernelGraph& graph, Block& block, StorageId counters, const Expr& index) {
     const Expr ticket = graph.local("ticket", DataType::I64);
     const OperationId atomic = graph.control.add(op::Atomic{ticket, {counters}});
     graph.setAddress(atomic, index);
-    if (!graph.machine.isGpu()) {
+    if (!graph.machine.hasWorkitems) {
         block.add(atomic);
         return cast(Type::index(), ticket);
     }
@@ -55,6 +55,8 @@ Expr takeTicket(KernelGraph& graph, Block& block, StorageId counters, const Expr
     first.add(atomic);
     first.add(op::Fence{});
     first.store(shared, ticket);
+    if (!graph.machine.barrierAwaitsStores)
+        block.add(op::Fence{.onlyWaits = true});
     block.add(op::Barrier{});
     block.add(op::Conditional{isFirstWorkitem(graph)}, first);
     block.add(op::Barrier{});

@@ -29,7 +29,7 @@ private:
     std::vector<OperationId> operations_;
 };
 
-/// The loops around a Reduce that feed it, outermost first.
+/// The loops around a Fold that feed it, outermost first.
 std::vector<OperationId> reducingLoops(const KernelGraph& graph, OperationId reduce);
 
 /// Adds 1 to `counters[index]` once for the whole workgroup, and gives every work-item what it held.

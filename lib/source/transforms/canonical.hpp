@@ -5,8 +5,8 @@
 
 namespace tileroll {
 
-/// Turns a * b + c into one operation. The compilers are told not to, so that one expression gives the same bits in
-/// every path and pass: `argmax` compares a value with its own maximum.
+/// Has a sum of products add each with one rounding. Skipping this also keeps lowering from fusing a * b + c in the
+/// Program: see program/multiply_adds.hpp.
 std::unique_ptr<Transform> makeFuseMultiplyAdds();
 
 /// An assignment to a slice of a tensor in place stores the rest of it too, unchanged. This leaves the rest alone, so

@@ -41,6 +41,16 @@ std::unique_ptr<Transform> makeStreamK();
 /// as a product's do, this renumbers the persistent workgroups so that each chiplet takes consecutive tiles.
 std::unique_ptr<Transform> makeRenumberWorkgroups();
 
+/// Keeps a deep product as accurate as a sum. One running sum drifts, and in f32 stops growing at 2^24 times its terms.
+/// So every so many blocks of the depth, the sums move to totals in a temporary, and keep only what that rounded away:
+///
+///     for k:  if k is a multiple of the period:  total, sum = total + sum, the error of that addition
+///             sum += left block x right block
+///     if there was more than one period:  sum += total
+///
+/// That takes no registers. A product of less than one period touches no memory for it, and has no temporary.
+std::unique_ptr<Transform> makeBoundProductChains();
+
 /// On a GPU, fetches the next blocks of a product's factors into registers while the current ones are multiplied:
 ///
 ///     for k                          fetch first

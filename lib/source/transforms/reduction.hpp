@@ -45,7 +45,7 @@ std::unique_ptr<Transform> makeTileReductions();
 /// waves. Every work-item ends with the whole result, folded in a fixed order.
 std::unique_ptr<Transform> makeCombineAcrossWorkitems();
 
-/// Spells a Reduce out as an accumulator in registers, a nest that initialises it, and a fold of its parts. Each vector
+/// Spells a Fold out as an accumulator in registers, a nest that initialises it, and a fold of its parts. Each vector
 /// lane has its own part, and on the CPU each unrolled iteration too, so that no addition waits for the one before.
 std::unique_ptr<Transform> makeExpandReductions();
 

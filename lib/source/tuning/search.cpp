@@ -21,8 +21,8 @@ std::vector<Change> choices(Value Schedule::* key, const std::vector<Value>& val
 /// A list per key, with its likeliest values first. The generator refuses those that do not suit the program.
 std::vector<std::vector<Change>> choicesByKey(const Machine& machine, std::int64_t workgroups) {
     using Tiles = std::vector<std::vector<std::int64_t>>;
-    const Tiles flat = machine.isGpu() ? Tiles{{4096}, {2048}, {8192}, {1024}, {16384}, {32768}, {512}, {}}
-                                       : Tiles{{16384}, {4096}, {65536}, {1024}, {8192}, {32768}, {262144}, {}};
+    const Tiles flat = machine.hasWorkitems ? Tiles{{4096}, {2048}, {8192}, {1024}, {16384}, {32768}, {512}, {}}
+                                            : Tiles{{16384}, {4096}, {65536}, {1024}, {8192}, {32768}, {262144}, {}};
     const Tiles shaped = {{64, 64},  {32, 32},  {128, 128}, {32, 128}, {128, 32},
                           {64, 128}, {128, 64}, {16, 256},  {16, 16}};
     std::vector<std::vector<Change>> keys = {
@@ -30,7 +30,7 @@ std::vector<std::vector<Change>> choicesByKey(const Machine& machine, std::int64
         choices(&Schedule::tileOrder, {TileOrder::Blocked, TileOrder::Dynamic, TileOrder::Strided, TileOrder::Default}),
         choices(&Schedule::tile, shaped), choices(&Schedule::vector, {4, 8, 16, 2, 0}),
         choices(&Schedule::workgroups, {workgroups / 2, workgroups * 3 / 4, workgroups / 4, 0})};
-    if (machine.isGpu()) {
+    if (machine.hasWorkitems) {
         keys.insert(keys.begin() + 1, choices(&Schedule::workgroupSize, {128, 512, 256, 1024, 64, 0}));
         keys.insert(keys.begin(), choices(&Schedule::persistent, {false, true}));
     }

@@ -92,7 +92,8 @@ private:
             defaultResults_ = results;
         else if (!rightDigests_.contains(digest) && !outputsAgree(program_.ir(), results, *defaultResults_))
             if (const auto verdict = reference::check(program_.ir(), inputs_, results); !verdict.passed())
-                return verdict.faults;
+                return verdict.judgedNone() ? std::vector<std::string>{"none of its results could be checked"}
+                                            : verdict.faults;
         rightDigests_.insert(digest);
         return {};
     }

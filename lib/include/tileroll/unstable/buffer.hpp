@@ -1,7 +1,7 @@
 // Not yet stable.
 #pragma once
 
-#include <tileroll/unstable/expression.hpp>
+#include <tileroll/unstable/fold.hpp>
 
 namespace tileroll {
 
@@ -42,10 +42,5 @@ Expr itemIndex();
 Expr itemCount();
 Expr workgroupLimit();
 Expr firstTile();
-
-enum class ReduceKind : std::uint8_t { Sum, Max, Min };
-
-/// One step of a reduction.
-Expr combine(ReduceKind kind, const Expr& a, const Expr& b);
 
 } // namespace tileroll

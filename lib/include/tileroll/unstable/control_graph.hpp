@@ -1,8 +1,8 @@
 // Not yet stable.
 //
 // The control graph says what happens in what order. Body edges nest operations, and Sequence edges order those of one
-// body. An operation defines at most one variable, which the rest of its body can use; what must change lives in
-// register storage.
+// body. An operation but a Fold defines at most one variable, which the rest of its body can use; what must change
+// lives in register storage.
 #pragma once
 
 #include <tileroll/unstable/buffer.hpp>
@@ -115,7 +115,11 @@ struct Atomic {
 
 struct Barrier {};
 
-struct Fence {};
+/// What this work-item wrote before it can be seen by any workgroup that sees what it does afterwards.
+struct Fence {
+    /// It only waits until its stores have reached the cache, for another work-item's Fence to pass them on.
+    bool onlyWaits = false;
+};
 
 /// `value` in the lane of this wave whose number is this one's xor `mask`.
 struct Shuffle {
@@ -124,15 +128,19 @@ struct Shuffle {
     Expr mask;
 };
 
-/// Folds `value` over the enclosing loops that reduce. `result` is defined after the outermost of them.
-struct Reduce {
-    Expr result;
+/// Folds `terms` over the enclosing loops that reduce. `results` is the state, and is defined after the outermost.
+struct Fold {
+    FoldState results;
     ReduceKind kind = ReduceKind::Sum;
-    Expr identity{};
-    Expr value{};
-    /// For a matrix product, the factors of `value` in their own types.
+    FoldState init{};
+    std::vector<Expr> terms{};
+    /// The terms are a state, which another Fold has made of some of the real ones.
+    bool merges = false;
+    /// For a matrix product, the factors of the term in their own types.
     Expr left{};
     Expr right{};
+    /// The term is a product, which is added with no rounding of its own.
+    bool fusesProduct = false;
     /// It is also folded over this many work-items, whose numbers are `workitemStride` apart. Powers of two.
     Expr workitems = 1;
     Expr workitemStride = 1;
@@ -151,13 +159,17 @@ struct Search {
 
 using Operation =
     std::variant<op::Kernel, op::ForLoop, op::Conditional, op::Leave, op::Declare, op::Assign, op::Load, op::Store,
-                 op::Prefetch, op::Atomic, op::Barrier, op::Fence, op::Shuffle, op::Reduce, op::Search>;
+                 op::Prefetch, op::Atomic, op::Barrier, op::Fence, op::Shuffle, op::Fold, op::Search>;
 
 /// Every expression that the operation uses.
 void forEachExpr(Operation& operation, const std::function<void(Expr&)>& visit);
 std::vector<Expr> expressionsOf(const Operation& operation);
 /// The variable that it defines, or no expression. A loop's is for its body.
 Expr resultOf(const Operation& operation);
+/// That variable, or those of a Fold.
+std::vector<Expr> resultsOf(const Operation& operation);
+/// The state after one more iteration.
+FoldState advance(const op::Fold& fold, const FoldState& state);
 /// Null unless it touches memory.
 op::Place* placeOf(Operation& operation);
 const op::Place* placeOf(const Operation& operation);

@@ -6,7 +6,7 @@
 //       Conditional              a path of a section; its condition waits for the tile loop
 //         Declare ...            the tensors
 //         ForLoop "top"          all of one tile's work, once
-//           ForLoop ...          the section's axes, then each pass's, around Loads, Reduces and Stores
+//           ForLoop ...          the section's axes, then each pass's, around Loads, Folds and Stores
 //       Conditional ...
 #pragma once
 
@@ -14,16 +14,40 @@
 #include <tileroll/unstable/machine.hpp>
 #include <tileroll/unstable/mapper.hpp>
 #include <tileroll/unstable/parameter.hpp>
+#include <tileroll/unstable/property.hpp>
 
 namespace tileroll {
 
 constexpr std::string_view topLoopName = "top";
 
-/// Stored directives name loops, so a change to the loops that tiling makes is a new edition, and the old ones stay.
-constexpr int latestEdition = 2;
+/// The parts of a tiled matrix product, until the indices are resolved.
+struct TiledProduct {
+    /// Of the tile's sums: registers on a GPU, a block of the stack on the CPU.
+    StorageId sums{};
+    /// A nest around one Store, which zeroes all the sums that the tile uses.
+    OperationId zeroing{};
+    /// Over blocks of the depth. It follows the zeroing, and the epilogue follows it.
+    OperationId depthLoop{};
+    /// In that loop, what loads a block into registers and waits for nothing; and the start of what adds to the sums.
+    std::vector<OperationId> fetches{};
+    OperationId multiplication{};
+    /// How many blocks a float sum can take before its rounding errors show.
+    int accurateSteps = 1;
+};
 
 /// One way to run a section. The plan gives each item the first path whose assumptions hold.
 struct Path {
+    /// What the path assumes of the rows that it reduces, and so how it treats them.
+    enum class Rows : std::uint8_t {
+        Any,
+        /// Its passes are written out, so that a row can stay in registers from one to the next.
+        InRegisters,
+        /// They are contiguous for only a few registers' length, so a vector is one register.
+        Short,
+        /// Each lane of a vector has one.
+        InLanes,
+    };
+
     std::string name;
     int section = 0;
     /// Whether a later path takes the items that this one refuses, so that it may assume more.
@@ -44,10 +68,14 @@ struct Path {
     bool transposes = false;
     /// Its elements are independent, and each tile goes through them in the order of memory.
     bool streamsElements = false;
-    /// Its passes are written out, so that a row can stay in registers from one to the next.
-    bool holdsRows = false;
-    /// What it reduces is contiguous for only a few registers' length, so a vector is one register.
-    bool hasShortRows = false;
+    Rows rows = Rows::Any;
+    std::optional<TiledProduct> product{};
+    /// A directive has changed how its loops nest or run.
+    bool reshaped = false;
+    /// The loops that directives have given to the hardware, each with its directive.
+    std::map<std::string, std::string> boundLoops{};
+    /// Where it holds, the next tile's loads are prefetched already. Plan time.
+    Expr prefetchesNextTile = boolean(false);
     /// Decisions, for `explain`.
     std::vector<std::string> notes{};
 
@@ -63,6 +91,8 @@ struct SectionHeader {
     bool rereads = false;
     /// Its tiles are numbered from the last to the first.
     bool backwards = false;
+    /// The schedule's directives name its loops, so it keeps to the plain paths and passes that have those loops.
+    bool steered = false;
 };
 
 struct KernelGraph {
@@ -73,7 +103,6 @@ struct KernelGraph {
     Schedule schedule;
     /// Each step asks for tiles that need about half the registers and shared memory.
     int shrink = 0;
-    int edition = latestEdition;
     /// 1 on the CPU.
     int workgroupSize = 1;
 
@@ -108,9 +137,10 @@ struct KernelGraph {
     /// The most shared storage in use at once.
     std::int64_t sharedBytes = 0;
 
-    /// Set by ResolveIndices, after which operations hold their own offsets and guards.
-    bool resolved = false;
-    /// The conditions in those guards that fail only in the last tile along an axis.
+    /// What holds by now, and what will once all the transforms that the schedule does not skip have run.
+    Properties established;
+    Properties expected;
+    /// Once the indices are resolved, the conditions in guards that fail only in the last tile along an axis.
     std::vector<Expr> edgeGuards;
 
     Storage& operator[](StorageId id) { return storages[std::size_t(id)]; }
@@ -134,8 +164,8 @@ struct KernelGraph {
     DimensionId dimensionOf(OperationId loop) const;
     Expr variableOf(OperationId loop) const { return control.get<op::ForLoop>(loop).variable; }
     Expr extentOf(OperationId loop) const { return coordinates[dimensionOf(loop)].extent; }
-    /// Whether the schedule leaves out the transform of this name.
-    bool skips(std::string_view transform) const;
+    bool has(Property property) const { return established.contains(property); }
+    bool willHave(Property property) const { return expected.contains(property); }
 
 private:
     int locals_ = 0;

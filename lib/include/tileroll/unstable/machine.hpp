@@ -1,28 +1,86 @@
 // Not yet stable.
+//
+// All that transforms know of a target. They ask for a feature or a cost, never for a kind of machine, so a new one is
+// a row of the table in machine.cpp.
 #pragma once
 
 #include <tileroll/target.hpp>
 
 namespace tileroll {
 
-/// What the generator needs to know of a target.
 struct Machine {
     enum class Vendor : std::uint8_t { Host, Amd, Nvidia };
+    enum class MatrixUnit : std::uint8_t { None, Mma, MfmaOfCdna2, MfmaOfCdna3 };
+
+    /// Sizes that were found by measuring.
+    struct Costs {
+        /// The elements of a tile of independent ones, and of a chunk of a long reduction. 0: they follow from the
+        /// number of work-items.
+        int tileElements = 0;
+        /// A transposing tile: its size, the longest and the shortest run worth loading, and the shortest axis worth
+        /// staging.
+        int stagingBytes = 0;
+        int longestRunBytes = 0;
+        int shortestRunBytes = 0;
+        int shortestStagedAxis = 0;
+        /// The accumulators that keep additions from waiting for each other.
+        int accumulators = 1;
+        /// How far ahead of a run of loads to prefetch. 0: no prefetch pays.
+        int prefetchBytes = 0;
+        /// The largest block that is still in a core's own cache a tile after it was prefetched.
+        int prefetchedBlockBytes = 0;
+        /// How many workgroups to launch for each that fits: over single tensors, over a list whose tiles wait at
+        /// barriers, and over any other list.
+        int sharesOfTensors = 1;
+        int sharesOfWaitingLists = 1;
+        int sharesOfLists = 1;
+        /// The rows of a product's tiles in a band that shares a factor. 1: row by row.
+        int productBand = 1;
+    };
 
     /// For `emulate`, the vendor that is emulated.
     Vendor vendor = Vendor::Host;
     std::string architecture{};
+
+    /// A workgroup is many work-items, with barriers and shared memory. Otherwise it is one thread with SIMD registers.
+    bool hasWorkitems = false;
     int waveSize = 1;
-    /// The widest access: 16 on a GPU, a SIMD register on the CPU.
+    /// The widest access.
     int vectorBytes = 16;
+    /// What an access must be aligned to, if it is that wide. 0: nothing.
+    int vectorAlignment = 0;
     /// Per workgroup. On the CPU, what a tile may keep on the stack.
     int sharedBytes = 0;
-    /// 32-bit registers per work-item; on the CPU, SIMD registers.
+    /// 0: shared memory has no banks.
+    int bankBytes = 0;
+    /// Per work-item, and the size of each.
     int registers = 0;
-    /// The CPU's last-level cache.
+    int registerBytes = 4;
+    /// The last-level cache, where it is known.
     std::int64_t cacheBytes = 0;
+    int cacheLineBytes = 64;
+    /// Groups of compute units, each with a cache of its own.
+    int chiplets = 1;
+    /// Of one kernel. 0: any number.
+    int mostArguments = 0;
+    MatrixUnit matrixUnit = MatrixUnit::None;
 
-    bool isGpu() const { return vendor != Vendor::Host; }
+    /// The lanes of a vector can be rearranged, or folded, in a few instructions.
+    bool permutesLanes = false;
+    /// Stores of whole cache lines gain from bypassing the cache.
+    bool streamsStores = false;
+    /// Arithmetic on 32-bit indices is much cheaper than on 64-bit ones.
+    bool prefersNarrowIndices = false;
+    /// Values that do not fit the registers go to a near cache, at little cost.
+    bool spillsCheaply = false;
+    /// A work-item passes a barrier only once its stores to memory have ended.
+    bool barrierAwaitsStores = true;
+    /// A float maximum that passes NaN on is one instruction.
+    bool hasNanMaximum = false;
+
+    Costs costs{};
+
+    bool prefetches() const { return costs.prefetchBytes > 0; }
 };
 
 /// Throws Error for an unknown architecture. A GPU target must name its architecture.

@@ -22,14 +22,18 @@ public:
     virtual std::string name() const = 0;
     /// Without an optimising transform the kernel is slower and still right.
     virtual bool isOptimising() const { return true; }
+    virtual Contract contract() const { return {}; }
     /// Finds the work and keeps it for `commit`.
     virtual Outcome stage(const KernelGraph& graph) = 0;
     /// Does the staged work, on the graph that was staged or a copy of it.
     virtual void commit(KernelGraph& graph) = 0;
 };
 
-/// Stages and commits. If the transform does not apply, or throws, the graph stays as it was.
+/// Stages and commits. Throws Error if the graph does not meet the transform's contract. If anything throws, the graph
+/// stays as it was.
 Outcome applyTransform(Transform& transform, KernelGraph& graph);
+/// The same with no copy, for a caller that has no use for the graph after an exception.
+Outcome applyInPlace(Transform& transform, KernelGraph& graph);
 
 /// The usual shape of a transform: staging lists the sites to change, and committing changes each.
 template <class Site>
@@ -38,11 +42,12 @@ public:
     enum class Need : std::uint8_t { Optimising, Required };
 
     /// `sites` names them in the plural: "loops to unroll".
-    SiteTransform(std::string name, Need need, std::string sites)
-        : name_(std::move(name)), description_(std::move(sites)), need_(need) {}
+    SiteTransform(std::string name, Need need, std::string sites, Contract contract = {})
+        : name_(std::move(name)), description_(std::move(sites)), need_(need), contract_(contract) {}
 
     std::string name() const final { return name_; }
     bool isOptimising() const final { return need_ == Need::Optimising; }
+    Contract contract() const final { return contract_; }
     Outcome stage(const KernelGraph& graph) final {
         sites_ = find(graph);
         return {!sites_.empty(), description_ + ": " + (sites_.empty() ? "none" : std::to_string(sites_.size()))};
@@ -59,6 +64,7 @@ private:
     std::string name_;
     std::string description_;
     Need need_;
+    Contract contract_;
     std::vector<Site> sites_;
 };
 

@@ -43,10 +43,6 @@ inline std::int64_t residentWorkgroups(const void* entry, int workgroupSize) {
     return std::int64_t{units} * each;
 }
 
-inline std::int64_t gridFor(std::int64_t resident, int oversubscription, std::int64_t) {
-    return resident * oversubscription;
-}
-
 inline void launch(const void* entry, std::int64_t workgroups, int workgroupSize, void* arguments, std::int64_t,
                    void* stream) {
     succeed(TILEROLL_GPU(LaunchKernel)(entry, dim3(static_cast<unsigned>(workgroups)),

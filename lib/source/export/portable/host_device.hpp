@@ -35,10 +35,6 @@ inline std::int64_t residentWorkgroups(const void*, int) {
 #endif
 }
 
-inline std::int64_t gridFor(std::int64_t resident, int oversubscription, std::int64_t work) {
-    return workgroupsForThreads(resident, oversubscription, work);
-}
-
 inline void launch(const void* entry, std::int64_t workgroups, int, void* arguments, std::int64_t work, void*) {
     const auto run = reinterpret_cast<void (*)(const void*, long long, long long)>(const_cast<void*>(entry));
     Workgroups all(workgroups);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "export/portable/call.hpp"
+#include "runtime/portable/grid.hpp"
 
 #include <memory>
 
@@ -16,9 +17,7 @@ class Plan {
 public:
     struct Launch {
         const void* entry;
-        int workgroupSize;
-        bool persistent;
-        int oversubscription;
+        Grid grid;
         /// The kernel's struct, as words.
         std::vector<i64> arguments;
 
@@ -27,16 +26,11 @@ public:
         i64 workgroups = 0;
     };
 
-    /// `mostWorkgroups` is the schedule's, or 0.
-    Plan(std::vector<Launch> kernels, i64 mostWorkgroups) : launches(std::move(kernels)) {
+    explicit Plan(std::vector<Launch> kernels) : launches(std::move(kernels)) {
         for (Launch& launch : launches) {
-            const i64 largest = std::min<i64>(INT32_MAX, UINT32_MAX / launch.workgroupSize);
-            const i64 wanted =
-                mostWorkgroups > 0 ? mostWorkgroups : device::residentWorkgroups(launch.entry, launch.workgroupSize);
-            workgroups = std::max(workgroups, std::clamp<i64>(wanted, 1, largest));
-            launch.workgroups = launch.persistent ? std::clamp<i64>(wanted, 1, largest) : largest;
-            if (mostWorkgroups > 0 || !launch.persistent)
-                launch.oversubscription = 1;
+            const i64 resident = device::residentWorkgroups(launch.entry, launch.grid.workgroupSize);
+            workgroups = std::max(workgroups, launch.grid.limit(resident));
+            launch.workgroups = launch.grid.planned(resident);
         }
     }
 
@@ -65,10 +59,13 @@ public:
     template <class Function>
     void launch(void* stream, Function setArguments) {
         for (Launch& next : launches)
-            for (i64 first = 0; first < next.tiles; first += next.persistent ? next.tiles : next.workgroups) {
+            for (i64 first = 0; first < next.tiles; first += next.grid.persistent ? next.tiles : next.workgroups) {
                 setArguments(first);
-                const i64 grid = device::gridFor(next.workgroups, next.oversubscription, next.work);
-                device::launch(next.entry, std::min(grid, next.tiles - first), next.workgroupSize,
+                const i64 grid =
+                    next.grid.followsThreads()
+                        ? next.grid.forThreads(device::residentWorkgroups(next.entry, 1), next.work, next.workgroups)
+                        : next.workgroups;
+                device::launch(next.entry, std::min(grid, next.tiles - first), next.grid.workgroupSize,
                                next.arguments.data(), next.work, stream);
             }
     }

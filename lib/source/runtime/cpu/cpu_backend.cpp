@@ -2,7 +2,7 @@
 #include "runtime/cpu/thread_team.hpp"
 #include "runtime/host_compiler.hpp"
 #include "runtime/portable/threads.hpp"
-#include "support/deep_stack.hpp"
+#include "support/stack.hpp"
 
 #include <tileroll/error.hpp>
 #include <tileroll/unstable/machine.hpp>
@@ -11,7 +11,6 @@
 
 #include <atomic>
 #include <cfenv>
-#include <pthread.h>
 
 namespace tileroll {
 namespace {
@@ -45,19 +44,6 @@ private:
     std::fenv_t saved_{};
 #endif
 };
-
-/// 0 on a stack that is not the thread's own, such as a coroutine's.
-std::size_t stackLeft() {
-    thread_local void* lowest = nullptr;
-    thread_local std::size_t size = 0;
-    if (pthread_attr_t attributes; lowest == nullptr && pthread_getattr_np(pthread_self(), &attributes) == 0) {
-        pthread_attr_getstack(&attributes, &lowest, &size);
-        pthread_attr_destroy(&attributes);
-    }
-    const std::size_t left =
-        reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0)) - reinterpret_cast<std::uintptr_t>(lowest);
-    return left <= size ? left : 0;
-}
 
 class CpuEntry : public Entry {
 public:
@@ -101,7 +87,7 @@ private:
         if (stackLeft() >= job.entry.stackNeeded_)
             return run();
         try {
-            onDeepStack(run);
+            onNewStack(run);
         } catch (const std::exception&) { // None may leave a parallel region.
             job.lackedStack = true;
         }

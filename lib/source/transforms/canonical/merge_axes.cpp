@@ -51,7 +51,8 @@ std::vector<Nest> runsToMerge(const KernelGraph& graph, const Nest& nest) {
 
 class MergeAxes : public SiteTransform<Nest> {
 public:
-    MergeAxes() : SiteTransform("merge_axes", Need::Optimising, "runs of contiguous axes") {}
+    MergeAxes()
+        : SiteTransform("merge_axes", Need::Optimising, "runs of contiguous axes", {.precedes = {Property::Tiled}}) {}
 
 private:
     std::vector<Nest> find(const KernelGraph& graph) const override {

@@ -100,13 +100,15 @@ Substitution settledBy(const Slice& slice, const Expr& axis) {
 
 class NarrowToSlices : public SiteTransform<Slice> {
 public:
-    NarrowToSlices() : SiteTransform("narrow_to_slices", Need::Optimising, "axes that change only in part") {}
+    NarrowToSlices()
+        : SiteTransform("narrow_to_slices", Need::Optimising, "axes that change only in part",
+                        {.precedes = {Property::Tiled}}) {}
 
 private:
     std::vector<Slice> find(const KernelGraph& graph) const override {
         std::vector<Slice> found;
         for (const Path& path : graph.paths) {
-            if (graph.edition < 2 || !passNests(graph, path).empty())
+            if (!passNests(graph, path).empty())
                 continue;
             const std::vector<OperationId> loops = sectionLoops(graph, path);
             const std::vector<Update> updates = updatesIn(graph, loops.back());

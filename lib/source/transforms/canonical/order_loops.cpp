@@ -14,7 +14,7 @@ Nest ordered(const KernelGraph& graph, Nest nest) {
     const std::vector<AccessPattern> accesses = accessesIn(graph, nest.front());
     const bool storesInside = std::ranges::any_of(
         graph.control.body(nest.back()), [&](OperationId id) { return graph.control.find<op::Store>(id) != nullptr; });
-    const bool byStores = storesInside && graph.control.all<op::Reduce>(nest.front()).empty();
+    const bool byStores = storesInside && graph.control.all<op::Fold>(nest.front()).empty();
     const auto leader = heaviest(graph, accesses, [&](const AccessPattern& a) { return a.isStore || !byStores; });
     if (!leader)
         return nest;
@@ -27,7 +27,8 @@ Nest ordered(const KernelGraph& graph, Nest nest) {
 
 class OrderLoops : public SiteTransform<Nest> {
 public:
-    OrderLoops() : SiteTransform("order_loops", Need::Optimising, "nests out of order") {}
+    OrderLoops()
+        : SiteTransform("order_loops", Need::Optimising, "nests out of order", {.precedes = {Property::Tiled}}) {}
 
 private:
     std::vector<Nest> find(const KernelGraph& graph) const override {

@@ -4,11 +4,11 @@
 #include "analysis/scopes.hpp"
 #include "graph/labels.hpp"
 #include "support/nearest_name.hpp"
-#include "transforms/product/product.hpp"
 #include "transforms/tiling.hpp"
 #include "transforms/tiling/name_loops.hpp"
 
 #include <tileroll/error.hpp>
+#include <tileroll/unstable/dependences.hpp>
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -28,19 +28,14 @@ bool isTop(const KernelGraph& graph, OperationId loop) {
     return std::ranges::count(graph.paths, loop, &Path::top) > 0;
 }
 
-/// The storage through which one iteration can pass something to another; null if there is none. A tensor is none,
-/// since a section reads what it writes only at the index that it writes.
+/// The storage through which one iteration can pass something to another; null if there is none.
 const Storage* carriedBy(const KernelGraph& graph, OperationId loop) {
     const Definitions inside(graph, loop);
-    std::set<StorageId> loaded;
+    const Dependences dependences(graph, graph.control.descendants(loop));
     for (const OperationId id : graph.control.all<op::Load>(loop))
-        loaded.insert(graph.control.get<op::Load>(id).place.storage);
-    for (const OperationId id : graph.control.all<op::Store>(loop)) {
-        const StorageId storage = graph.control.get<op::Store>(id).place.storage;
-        if (graph[storage].kind != Storage::Kind::Global && !inside.storages.contains(storage) &&
-            loaded.contains(storage))
+        if (const StorageId storage = placeOf(graph.control[id])->storage;
+            !inside.storages.contains(storage) && !dependences.of(id, Dependences::Kind::Flow).empty())
             return &graph[storage];
-    }
     return nullptr;
 }
 
@@ -80,7 +75,8 @@ Outcome Directive::stage(const KernelGraph& graph) {
         for (const std::string& wanted : names_)
             if (const auto loop = loopNamed(graph, graph.paths[path], wanted))
                 site.loops.push_back(*loop);
-        if (site.loops.size() < names_.size())
+        const bool isForOthers = number_ > 0 && !graph.sections[graph.paths[path].section].steered;
+        if (site.loops.size() < names_.size() || isForOthers)
             continue;
         if (!graph.paths[path].tiled)
             refuse(fmt::format("the tiles are not yet chosen; run it after {}", directivesFollow));
@@ -93,25 +89,28 @@ Outcome Directive::stage(const KernelGraph& graph) {
 void Directive::commit(KernelGraph& graph) {
     for (const NamedLoops& site : sites_) {
         change(graph, site);
-        graph.paths[site.path].notes.push_back(text_);
+        Path& path = graph.paths[site.path];
+        path.notes.push_back(text_);
+        path.reshaped = path.reshaped || effect() != Effect::Hint;
+        if (effect() == Effect::Bind)
+            path.boundLoops[names_.front()] = text_;
     }
 }
 
 void Directive::refuseAsUnknown(const std::vector<KernelGraph>& graphs) const {
     std::set<std::string> loops;
-    std::vector<std::string> notes;
+    std::map<std::string, std::string> bound;
     for (const KernelGraph& graph : graphs) {
         for (const OperationId loop : graph.control.all<op::ForLoop>())
             loops.insert(graph.control.get<op::ForLoop>(loop).name);
         for (const Path& path : graph.paths)
-            notes.insert(notes.end(), path.notes.begin(), path.notes.end());
+            bound.insert(path.boundLoops.begin(), path.boundLoops.end());
     }
     for (const std::string& loop : names_) {
         if (loops.contains(loop))
             continue;
-        for (const std::string& note : notes)
-            if (note.starts_with("bind " + loop + " ") || note == "parallel " + loop)
-                refuse(fmt::format("{} is already bound, by '{}'", loop, note));
+        if (bound.contains(loop))
+            refuse(fmt::format("{} is already bound, by '{}'", loop, bound.at(loop)));
         const std::string hint = suggestion(loop, {loops.begin(), loops.end()});
         refuse(fmt::format("there is no loop named '{}'{}", shortened(loop, 60),
                            hint.empty() ? "; `tileroll explain` lists them" : hint));
@@ -137,7 +136,7 @@ void Directive::requirePlain(const KernelGraph& graph, OperationId loop) const {
     if (isTop(graph, loop))
         refuse(graph, loop, "has one iteration, and must stay around all of a tile's work");
     for (const Path& path : graph.paths)
-        if (std::ranges::count(graph.control.ancestors(loop), path.top) > 0 && tiledProductOf(graph, path))
+        if (std::ranges::count(graph.control.ancestors(loop), path.top) > 0 && path.product)
             refuse(graph, loop,
                    "belongs to a matrix product, whose layout in registers fixes its loops; they take `pragma` and "
                    "`prefetch`, and `tile` shapes them");
@@ -162,13 +161,13 @@ void Directive::requireIndependent(const KernelGraph& graph, OperationId loop) c
 
 void Directive::requireSpare(const KernelGraph& graph, OperationId loop) const {
     const auto isShared = [&](OperationId id) { return isLoopOfKind(graph, id, Kind::Parallel); };
-    if (graph.machine.isGpu() && isShared(loop) && std::ranges::count_if(nestAround(graph, loop), isShared) < 2)
+    if (graph.machine.hasWorkitems && isShared(loop) && std::ranges::count_if(nestAround(graph, loop), isShared) < 2)
         refuse(graph, loop, "is the only loop that the work-items share; split it, and name one of the parts");
 }
 
 void Directive::requireSerial(const KernelGraph& graph, OperationId loop) const {
     const Kind kind = graph.control.get<op::ForLoop>(loop).kind;
-    if (kind == Kind::Parallel && graph.machine.isGpu())
+    if (kind == Kind::Parallel && graph.machine.hasWorkitems)
         refuse(graph, loop, "is shared by the work-items; bind it to them, and name the loop of rounds that is left");
     if (kind == Kind::Unrolled || kind == Kind::Vectorised)
         refuse(graph, loop, fmt::format("is {}, and so will be no loop", nameOf(kind)));
@@ -191,7 +190,7 @@ bool isMeetingPlace(const KernelGraph& graph, OperationId loop) {
     // The work-items that share a reduction meet just after its loops.
     const bool endsReductions = !graph.control.get<op::ForLoop>(loop).reduces;
     return synchronises(graph, loop) || std::ranges::any_of(graph.control.descendants(loop), [&](OperationId id) {
-               const auto* reduce = graph.control.find<op::Reduce>(id);
+               const auto* reduce = graph.control.find<op::Fold>(id);
                return graph.control.find<op::Atomic>(id) || (reduce && endsReductions && reduce->workitems != Expr(1));
            });
 }

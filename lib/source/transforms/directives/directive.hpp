@@ -25,10 +25,14 @@ public:
     Outcome stage(const KernelGraph& graph) final;
     void commit(KernelGraph& graph) final;
 
+    /// Those that `stage` found.
+    const std::vector<NamedLoops>& sites() const { return sites_; }
     /// For when no path of any launch has its loops.
     [[noreturn]] void refuseAsUnknown(const std::vector<KernelGraph>& graphs) const;
 
 protected:
+    enum class Effect : std::uint8_t { Hint, Reshape, Bind };
+    virtual Effect effect() const { return Effect::Reshape; }
     /// Refuses the site, or returns.
     virtual void examine(const KernelGraph& graph, const NamedLoops& site) const = 0;
     virtual void change(KernelGraph& graph, const NamedLoops& site) const = 0;

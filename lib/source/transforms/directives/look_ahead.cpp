@@ -60,6 +60,8 @@ public:
     }
 
 private:
+    Effect effect() const override { return Effect::Hint; }
+
     std::vector<OperationId> loadsIn(const KernelGraph& graph, OperationId loop) const {
         std::vector<OperationId> loads = foreseeableLoads(graph, loop);
         std::erase_if(loads,

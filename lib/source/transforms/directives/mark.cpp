@@ -74,11 +74,13 @@ public:
     }
 
 private:
+    Effect effect() const override { return Effect::Hint; }
+
     void examine(const KernelGraph& graph, const NamedLoops& site) const override { requireSerial(graph, site.loop()); }
 
     void change(KernelGraph& graph, const NamedLoops& site) const override {
         graph.control.get<op::ForLoop>(site.loop()).pragma =
-            fmt::format("{}unroll {}", graph.machine.isGpu() ? "" : "GCC ", count_);
+            fmt::format("{}unroll {}", graph.machine.hasWorkitems ? "" : "GCC ", count_);
     }
 
     std::int64_t count_ = 1;

@@ -16,6 +16,8 @@ public:
     using Directive::Directive;
 
 protected:
+    Effect effect() const override { return Effect::Bind; }
+
     void examineForWorkgroups(const KernelGraph& graph, const NamedLoops& site) const {
         const OperationId loop = site.loop();
         requireSpare(graph, loop);
@@ -46,14 +48,14 @@ public:
 private:
     void examine(const KernelGraph& graph, const NamedLoops& site) const override {
         PlacingDirective::examine(graph, site);
-        if (graph.machine.isGpu())
+        if (graph.machine.hasWorkitems)
             examineForWorkitems(graph, site.loop());
         else
             examineForWorkgroups(graph, site);
     }
 
     void change(KernelGraph& graph, const NamedLoops& site) const override {
-        if (graph.machine.isGpu())
+        if (graph.machine.hasWorkitems)
             setKind(graph, site.loop(), Kind::Parallel);
         else
             makeTileNumber(graph, graph.paths[site.path], site.loop());
@@ -83,7 +85,7 @@ public:
 private:
     void examine(const KernelGraph& graph, const NamedLoops& site) const override {
         PlacingDirective::examine(graph, site);
-        if (!graph.machine.isGpu())
+        if (!graph.machine.hasWorkitems)
             refuse("the cpu has no work-items; bind to workgroups, or vectorise");
         examineForWorkitems(graph, site.loop());
     }

@@ -34,7 +34,8 @@ private:
             refuse(graph, loop, "is vectorised, and a vector's lanes are a power of two");
         if ((isVector || isLoopOfKind(graph, loop, Kind::Unrolled)) && factor_ > extent.asInteger())
             refuse(graph, loop, fmt::format("is written out, and has only {} iterations", toString(extent)));
-        if (isMeetingPlace(graph, loop) && (isVector || (graph.machine.isGpu() && mod(extent, factor_) != Expr(0))))
+        if (isMeetingPlace(graph, loop) &&
+            (isVector || (graph.machine.hasWorkitems && mod(extent, factor_) != Expr(0))))
             refuse(graph, loop, "has work-items or workgroups exchange results in it");
     }
 
@@ -72,7 +73,7 @@ private:
                 refuse(graph, id, "is vectorised");
             if (loop.reduces != first.reduces)
                 refuse("only some of them are reduction loops");
-            if (graph.machine.isGpu() && (loop.kind == Kind::Parallel) != (first.kind == Kind::Parallel))
+            if (graph.machine.hasWorkitems && (loop.kind == Kind::Parallel) != (first.kind == Kind::Parallel))
                 refuse("the work-items share only some of them");
         }
     }

@@ -8,6 +8,7 @@ namespace {
 class ConnectWorkgroups : public Transform {
 public:
     std::string name() const override { return "connect_workgroups"; }
+    Contract contract() const override { return {.needs = {Property::Tiled}, .establishes = {Property::Distributed}}; }
     bool isOptimising() const override { return false; }
 
     Outcome stage(const KernelGraph& graph) override {

@@ -13,20 +13,16 @@ namespace {
 
 /// Equal shares of the tiles end at unequal times, above all where tiles wait at barriers. With smaller shares, the
 /// hardware starts the next wherever one ends. That is free for single tensors, but in a list each workgroup must
-/// search for its first item. On the CPU, a thread that is held up takes fewer. AMD's GPUs are not known to gain.
+/// search for its first item. On the CPU, a thread that is held up takes fewer.
 int oversubscriptionOf(const KernelGraph& graph) {
-    constexpr int forSingleTensors = 256;
-    constexpr int forLists = 16;
-    constexpr int forThreads = 32;
-    if (graph.machine.vendor == Machine::Vendor::Amd || graph.schedule.tileOrder != TileOrder::Default ||
-        dependsOn(graph.tiles, workgroupLimit()) || !pathsWithTiledProducts(graph).empty())
+    const Machine::Costs& costs = graph.machine.costs;
+    if (graph.schedule.tileOrder != TileOrder::Default || dependsOn(graph.tiles, workgroupLimit()) ||
+        !pathsWithTiledProducts(graph).empty())
         return 1;
-    if (!graph.machine.isGpu())
-        return forThreads;
     if (std::ranges::none_of(graph.sections, [](const SectionHeader& section) { return section.item.has_value(); }))
-        return forSingleTensors;
-    const bool waits = std::ranges::any_of(graph.paths, &Path::transposes) || !graph.control.all<op::Reduce>().empty();
-    return waits ? forLists : 1;
+        return costs.sharesOfTensors;
+    const bool waits = std::ranges::any_of(graph.paths, &Path::transposes) || !graph.control.all<op::Fold>().empty();
+    return waits ? costs.sharesOfWaitingLists : costs.sharesOfLists;
 }
 
 class LoopOverTileNumbers : public Transform {
@@ -35,6 +31,7 @@ public:
         : topLoop_(std::move(topLoop)), axes_(std::move(axes)) {}
 
     std::string name() const override { return "loop_over_tile_numbers"; }
+    Contract contract() const override { return {.needs = {Property::Tiled}}; }
 
     Outcome stage(const KernelGraph& graph) override {
         if (graph.tiles)

@@ -13,7 +13,11 @@ constexpr int mostUnrolled = 16;
 
 class MapToWorkitems : public SiteTransform<Nest> {
 public:
-    MapToWorkitems() : SiteTransform("map_to_workitems", Need::Required, "parallel nests") {}
+    MapToWorkitems()
+        : SiteTransform("map_to_workitems", Need::Required, "parallel nests",
+                        {.needs = {Property::Tiled},
+                         .precedes = {Property::Resolved},
+                         .establishes = {Property::WorkitemsMapped}}) {}
 
 private:
     std::vector<Nest> find(const KernelGraph& graph) const override {
@@ -35,7 +39,7 @@ private:
                 setKind(graph, loop, Kind::Serial);
             hasSerialLoop = hasSerialLoop || isLoopOfKind(graph, loop, Kind::Serial);
         }
-        if (!graph.machine.isGpu()) {
+        if (!graph.machine.hasWorkitems) {
             for (const OperationId loop : nest)
                 setKind(graph, loop, Kind::Serial);
             return;

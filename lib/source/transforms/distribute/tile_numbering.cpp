@@ -146,7 +146,7 @@ Dealing dealingOf(const KernelGraph& graph) {
     case TileOrder::Dynamic: return Dealing::Dynamic;
     case TileOrder::Default: break;
     }
-    if (graph.machine.isGpu())
+    if (graph.machine.hasWorkitems)
         return Dealing::Strided;
     // A product's tiles are few, long and uneven: on the CPU a ticket costs nothing beside them.
     return pathsWithTiledProducts(graph).empty() ? Dealing::Runs : Dealing::Dynamic;

@@ -31,7 +31,8 @@ std::int64_t place(const KernelGraph& graph, OperationId parent, std::int64_t be
 
 class AllocateShared : public SiteTransform<Placement> {
 public:
-    AllocateShared() : SiteTransform("allocate_shared", Need::Required, "shared arrays") {}
+    AllocateShared()
+        : SiteTransform("allocate_shared", Need::Required, "shared arrays", {.needs = {Property::ParametersBound}}) {}
 
 private:
     std::vector<Placement> find(const KernelGraph& graph) const override {
@@ -41,7 +42,7 @@ private:
     }
 
     void change(KernelGraph& graph, const Placement& placement) const override {
-        if (graph.machine.isGpu())
+        if (graph.machine.hasWorkitems)
             graph.control.get<op::Declare>(placement.declare).base = placement.begin;
         graph.sharedBytes = std::max(graph.sharedBytes, placement.end);
     }

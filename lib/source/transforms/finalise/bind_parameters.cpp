@@ -1,5 +1,7 @@
 #include "transforms/finalise.hpp"
 
+#include "support/stack.hpp"
+
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -14,6 +16,8 @@ bool isNarrowFloat(Type type) {
 
 /// A name from the user's own that `e` uses.
 std::string nameFor(const Expr& e) {
+    if (stackIsLow())
+        return onNewStack([&] { return nameFor(e); });
     if (const Variable* v = e.asVariable())
         return v->origin == Origin::StarSize ? v->name + std::to_string(v->axis) : v->name;
     switch (e.op()) {
@@ -107,6 +111,8 @@ private:
     }
 
     bool isForHost(const Expr& e) {
+        if (stackIsLow())
+            return onNewStack([&] { return isForHost(e); });
         if (e.time() == Time::Kernel || (e.time() == Time::Launch && e.perItem()))
             return false;
         if (const auto known = forHost_.find(e); known != forHost_.end())
@@ -193,10 +199,13 @@ private:
 class BindParameters : public Transform {
 public:
     std::string name() const override { return "bind_parameters"; }
+    Contract contract() const override {
+        return {.needs = {Property::PathsChosen}, .establishes = {Property::ParametersBound}};
+    }
     bool isOptimising() const override { return false; }
 
     Outcome stage(const KernelGraph& graph) override {
-        return {graph.resolved, graph.resolved ? "" : "indices are not yet resolved"};
+        return {graph.has(Property::Resolved), graph.has(Property::Resolved) ? "" : "indices are not yet resolved"};
     }
 
     void commit(KernelGraph& graph) override { Binder(graph).bindBody(ControlGraph::root(), {}); }

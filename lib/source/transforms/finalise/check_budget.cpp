@@ -45,13 +45,13 @@ private:
     };
 
     std::int64_t registersForBytes(std::int64_t bytes) const {
-        const int width = graph_.machine.isGpu() ? 4 : graph_.machine.vectorBytes;
+        const int width = graph_.machine.registerBytes;
         return (bytes + width - 1) / width;
     }
 
     std::int64_t registersFor(const Expr& value) {
         const Type type = value.type();
-        if (!graph_.machine.isGpu())
+        if (!graph_.machine.hasWorkitems)
             return type.lanes == 1 && !isFloat(type.element) ? 0 : registersForBytes(type.lanes * sizeOf(type.element));
         // Conditions have registers of their own.
         if (type.element == DataType::Bool || !divergence_.varies(value))
@@ -93,7 +93,8 @@ private:
 
     void declare(StorageId id) {
         const Storage& storage = graph_[id];
-        const bool counts = graph_.machine.isGpu() ? divergence_.varies(id) : storage.size > 1 || isFloat(storage.type);
+        const bool counts =
+            graph_.machine.hasWorkitems ? divergence_.varies(id) : storage.size > 1 || isFloat(storage.type);
         if (storage.kind == Storage::Kind::Register && counts)
             storages_[id] = begin(registersForBytes(storage.size * sizeOf(storage.type)));
     }
@@ -136,6 +137,7 @@ private:
 class CheckBudget : public Transform {
 public:
     std::string name() const override { return std::string(checkBudgetName); }
+    Contract contract() const override { return {.needs = {Property::ParametersBound}}; }
     bool isOptimising() const override { return false; }
 
     Outcome stage(const KernelGraph& graph) override {
@@ -154,8 +156,8 @@ public:
 Estimate estimateResources(const KernelGraph& graph) {
     // What GPU compilers take for addresses and their own needs, even in the simplest kernel.
     constexpr int overhead = 8;
-    const bool gpu = graph.machine.isGpu();
-    Estimate estimate{Lifetimes(graph).peak() + (gpu ? overhead : 0), graph.sharedBytes};
+    const bool spillsHurt = !graph.machine.spillsCheaply;
+    Estimate estimate{Lifetimes(graph).peak() + (spillsHurt ? overhead : 0), graph.sharedBytes};
     const auto exceeds = [&](std::int64_t needed, int limit, std::string_view what, std::string_view whose) {
         if (limit > 0 && needed > limit && estimate.excess.empty())
             estimate.excess =
@@ -165,13 +167,12 @@ Estimate estimateResources(const KernelGraph& graph) {
     constexpr std::string_view registers = "about {} registers";
     exceeds(estimate.sharedBytes, graph.schedule.sharedMemory, shared, "the schedule allows");
     exceeds(estimate.sharedBytes, graph.machine.sharedBytes, shared, "the target has");
-    exceeds(estimate.registers, gpu ? graph.schedule.registers : 0, registers, "the schedule allows");
-    // Kernel arguments are portable up to 4 KB. Each copy of an unrolled loop can have some of its own.
-    constexpr int mostArguments = 500;
-    exceeds(std::ssize(graph.parameters), gpu ? mostArguments : 0,
+    exceeds(estimate.registers, spillsHurt ? graph.schedule.registers : 0, registers, "the schedule allows");
+    // Each copy of an unrolled loop can have some of its own.
+    exceeds(std::ssize(graph.parameters), graph.machine.mostArguments,
             "{} arguments (use fewer inputs and outputs, or pass alike ones as a list)", "a GPU takes");
     estimate.mayStillRun = estimate.excess.empty();
-    exceeds(estimate.registers, gpu ? graph.machine.registers : 0, registers, "the target has");
+    exceeds(estimate.registers, spillsHurt ? graph.machine.registers : 0, registers, "the target has");
     return estimate;
 }
 

@@ -8,6 +8,9 @@ namespace {
 class ChoosePaths : public Transform {
 public:
     std::string name() const override { return "choose_paths"; }
+    Contract contract() const override {
+        return {.needs = {Property::Resolved}, .establishes = {Property::PathsChosen}};
+    }
     bool isOptimising() const override { return false; }
 
     Outcome stage(const KernelGraph& graph) override {

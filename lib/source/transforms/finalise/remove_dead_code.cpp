@@ -2,9 +2,9 @@
 
 #include "analysis/scopes.hpp"
 
+#include <tileroll/unstable/dependences.hpp>
+
 #include <algorithm>
-#include <set>
-#include <unordered_set>
 
 namespace tileroll {
 namespace {
@@ -82,56 +82,34 @@ private:
     Aliases known_;
 };
 
-/// Walks backwards, keeping what has an effect or is used. Says whether it removed anything.
-bool removeUnused(KernelGraph& graph) {
-    std::set<StorageId> read;
-    for (const OperationId id : graph.control.all<op::Load>())
-        read.insert(graph.control.get<op::Load>(id).place.storage);
+bool hasEffect(const KernelGraph& graph, OperationId id) {
+    if (const auto* store = graph.control.find<op::Store>(id))
+        return graph[store->place.storage].kind == Storage::Kind::Global;
+    const auto isOneOf = [&]<class... Operations>() { return (graph.control.find<Operations>(id) || ...); };
+    // What differs from item to item uses a Search's result only once it is read from the table.
+    return isOneOf.operator()<op::Leave, op::Prefetch, op::Atomic, op::Barrier, op::Fence, op::Search>();
+}
 
-    std::unordered_set<Expr> used;
-    std::set<StorageId> touched;
-    const auto isNeeded = [&](OperationId id) {
-        if (const auto* store = graph.control.find<op::Store>(id))
-            return graph[store->place.storage].kind == Storage::Kind::Global || read.contains(store->place.storage);
-        if (const auto* declare = graph.control.find<op::Declare>(id))
-            return touched.contains(declare->storage);
-        if (graph.control.find<op::ForLoop>(id) || graph.control.find<op::Conditional>(id))
-            return !graph.control.body(id).empty();
-        const Expr result = resultOf(graph.control[id]);
-        // What differs from item to item uses a Search's result only once it is read from the table.
-        return !result || graph.control.find<op::Atomic>(id) || graph.control.find<op::Search>(id) ||
-               used.contains(result);
-    };
-
-    bool removed = false;
-    std::vector<OperationId> operations = graph.control.descendants();
-    std::ranges::reverse(operations);
-    for (const OperationId id : operations) {
-        if (!isNeeded(id)) {
+void removeUnused(KernelGraph& graph) {
+    const std::vector<OperationId> operations = graph.control.descendants();
+    std::vector<OperationId> effects = operations;
+    std::erase_if(effects, [&](OperationId id) { return !hasEffect(graph, id); });
+    const std::set<OperationId> needed = Dependences(graph, operations).closureOf(effects);
+    for (const OperationId id : operations)
+        if (!needed.contains(id))
             graph.control.replace(id, {});
-            removed = true;
-            continue;
-        }
-        if (const op::Place* place = placeOf(graph.control[id]))
-            touched.insert(place->storage);
-        for (const Expr& e : expressionsOf(graph.control[id]))
-            walk(e, [&](const Expr& node) { return used.insert(node).second; });
-    }
-    return removed;
 }
 
 class RemoveDeadCode : public Transform {
 public:
     std::string name() const override { return "remove_dead_code"; }
+    Contract contract() const override { return {.needs = {Property::Resolved}}; }
 
-    Outcome stage(const KernelGraph& graph) override {
-        return {graph.resolved, graph.resolved ? "" : "indices are not yet resolved"};
-    }
+    Outcome stage(const KernelGraph& /*graph*/) override { return {true}; }
 
     void commit(KernelGraph& graph) override {
         Folder(graph).run(ControlGraph::root());
-        for (bool removed = true; removed;)
-            removed = removeUnused(graph);
+        removeUnused(graph);
     }
 };
 

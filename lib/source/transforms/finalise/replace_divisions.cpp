@@ -56,7 +56,9 @@ Expr replaced(const Expr& e, Rewriter& rewriter, Path* path) {
 
 class ReplaceDivisions : public SiteTransform<std::size_t> {
 public:
-    ReplaceDivisions() : SiteTransform("replace_divisions", Need::Optimising, "paths that divide by a size") {}
+    ReplaceDivisions()
+        : SiteTransform("replace_divisions", Need::Optimising, "paths that divide by a size",
+                        {.needs = {Property::Resolved}, .precedes = {Property::PathsChosen}}) {}
 
 private:
     std::vector<std::size_t> find(const KernelGraph& graph) const override {
@@ -78,7 +80,7 @@ private:
 
     void change(KernelGraph& graph, const std::size_t& site) const override {
         Path& path = graph.paths[site];
-        Path* assumer = path.mayAssume && graph.machine.isGpu() ? &path : nullptr;
+        Path* assumer = path.mayAssume && graph.machine.prefersNarrowIndices ? &path : nullptr;
         Rewriter rewriter([&](const Expr& e, Rewriter& self) { return replaced(e, self, assumer); });
         graph.control.rewrite(path.root, rewriter);
     }

@@ -24,6 +24,10 @@ void countThrough(KernelGraph& graph, op::ForLoop& loop, DimensionId counted, In
 class ResolveIndices : public Transform {
 public:
     std::string name() const override { return "resolve_indices"; }
+    Contract contract() const override {
+        return {.needs = {Property::Distributed, Property::WorkitemsMapped, Property::FoldsExpanded},
+                .establishes = {Property::Resolved}};
+    }
     bool isOptimising() const override { return false; }
 
     Outcome stage(const KernelGraph& graph) override {
@@ -32,7 +36,7 @@ public:
             if (const auto dimension =
                     graph.mapper.find(id, graph.control.find<op::Assign>(id) ? Role::Defines : Role::Until))
                 named_.insert(*dimension);
-        return {!graph.resolved, graph.resolved ? "they are resolved already" : ""};
+        return {!graph.has(Property::Resolved), graph.has(Property::Resolved) ? "they are resolved already" : ""};
     }
 
     void commit(KernelGraph& graph) override {
@@ -48,7 +52,6 @@ public:
                 countThrough(graph, std::get<op::ForLoop>(operation), *counted, walker);
         }
         graph.edgeGuards = walker.edgeGuards();
-        graph.resolved = true;
     }
 
 private:

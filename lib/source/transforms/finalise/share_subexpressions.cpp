@@ -1,6 +1,7 @@
 #include "transforms/finalise.hpp"
 
 #include "analysis/scopes.hpp"
+#include "support/stack.hpp"
 
 #include <algorithm>
 
@@ -90,6 +91,8 @@ private:
     };
 
     int levelOf(const Expr& e) {
+        if (stackIsLow())
+            return onNewStack([&] { return levelOf(e); });
         if (const auto known = levels_.find(e); known != levels_.end())
             return known->second;
         int level = 0;
@@ -108,6 +111,8 @@ private:
 
     /// `e` for use in the scope at `level`.
     Expr placed(const Expr& e, int level) {
+        if (stackIsLow())
+            return onNewStack([&] { return placed(e, level); });
         if (isLeaf(e))
             return e;
         if (const auto known = scopes_[level].rewritten.find(e); known != scopes_[level].rewritten.end())
@@ -214,12 +219,16 @@ private:
     }
 
     void count(const Expr& e) {
+        if (stackIsLow())
+            return onNewStack([&] { return count(e); });
         if (!isLeaf(e) && uses_[e]++ == 0 && !nameFromOutside(e))
             for (const Expr& operand : e.operands())
                 count(operand);
     }
 
     Shared shared(const Expr& e, std::vector<OperationId>& names) {
+        if (stackIsLow())
+            return onNewStack([&] { return shared(e, names); });
         if (isLeaf(e))
             return {e};
         if (const auto known = done_.find(e); known != done_.end())
@@ -265,11 +274,12 @@ void removeSecondNames(KernelGraph& graph) {
 class ShareSubexpressions : public Transform {
 public:
     std::string name() const override { return "share_subexpressions"; }
+    Contract contract() const override { return {.needs = {Property::ParametersBound}}; }
     /// Without it, a value that a long chain uses twice at each step would print exponentially.
     bool isOptimising() const override { return false; }
 
     Outcome stage(const KernelGraph& graph) override {
-        return {graph.resolved, graph.resolved ? "" : "indices are not yet resolved"};
+        return {graph.has(Property::Resolved), graph.has(Property::Resolved) ? "" : "indices are not yet resolved"};
     }
 
     void commit(KernelGraph& graph) override {

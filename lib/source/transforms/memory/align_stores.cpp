@@ -56,7 +56,7 @@ std::optional<Run> findRun(const KernelGraph& graph, OperationId lanes) {
         coefficientOf(place.offset, graph.variableOf(lanes)) != Expr(1))
         return std::nullopt;
 
-    const int boundary = std::min(bytes, cacheLineBytes) / elementBytes;
+    const int boundary = std::min(bytes, graph.machine.cacheLineBytes) / elementBytes;
     if (isMultipleOf(place.offset - graph.variableOf(lanes), boundary).isTrue() || !waitsForMemory(graph, lanes) ||
         !canMove(graph, vectors, lanes))
         return std::nullopt;
@@ -118,12 +118,14 @@ void moveToBoundary(KernelGraph& graph, const Run& run) {
 
 class AlignStores : public SiteTransform<Run> {
 public:
-    AlignStores() : SiteTransform("align_stores", Need::Optimising, "runs of stores that may start anywhere") {}
+    AlignStores()
+        : SiteTransform("align_stores", Need::Optimising, "runs of stores that may start anywhere",
+                        {.needs = {Property::Resolved}, .precedes = {Property::Vectorised, Property::Unrolled}}) {}
 
 private:
     std::vector<Run> find(const KernelGraph& graph) const override {
         std::vector<Run> found;
-        if (!graph.skips("stream_stores"))
+        if (graph.willHave(Property::StoresStreamed))
             for (const OperationId lanes : loopsOfKind(graph, Kind::Vectorised))
                 if (const auto run = findRun(graph, lanes))
                     found.push_back(*run);

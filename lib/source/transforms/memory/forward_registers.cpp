@@ -95,6 +95,7 @@ private:
 class ForwardRegisters : public Transform {
 public:
     std::string name() const override { return "forward_registers"; }
+    Contract contract() const override { return {.needs = {Property::Resolved}}; }
 
     Outcome stage(const KernelGraph& graph) override {
         const bool found = std::ranges::count(graph.storages, Storage::Kind::Register, &Storage::kind) > 0;

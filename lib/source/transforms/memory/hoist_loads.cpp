@@ -1,6 +1,8 @@
 #include "transforms/memory.hpp"
 
-#include "analysis/scopes.hpp"
+#include <tileroll/unstable/dependences.hpp>
+
+#include <algorithm>
 
 namespace tileroll {
 namespace {
@@ -12,34 +14,35 @@ struct Hoist {
 };
 
 void findHoists(const KernelGraph& graph, const Path& path, std::vector<Hoist>& found) {
-    std::unordered_set<int> written;
-    for (const OperationId id : graph.control.all<op::Store>(path.top))
-        written.insert(graph[graph.control.get<op::Store>(id).place.storage].buffer);
-
-    std::map<OperationId, Definitions> definitions;
+    const Dependences dependences(graph, graph.control.descendants(path.top));
+    std::map<OperationId, OperationId> leaves;
+    // Whether it is the loop or in it, after the hoists so far.
+    const auto staysIn = [&](OperationId id, OperationId loop) {
+        const auto left = leaves.find(id);
+        return id == loop ||
+               std::ranges::count(graph.control.ancestors(left == leaves.end() ? id : left->second), loop) > 0;
+    };
     for (const OperationId id : graph.control.all<op::Load>(path.top)) {
-        const auto& load = graph.control.get<op::Load>(id);
-        const Storage& storage = graph[load.place.storage];
-        if (storage.kind != Storage::Kind::Global || written.contains(storage.buffer))
+        if (graph[placeOf(graph.control[id])->storage].kind != Storage::Kind::Global ||
+            !dependences.of(id, Dependences::Kind::Flow).empty())
             continue;
-        std::optional<OperationId> left;
+        const std::vector<OperationId> sources = dependences.of(id, Dependences::Kind::Value);
         for (const OperationId above : graph.control.ancestors(id)) {
-            if (above == path.top || !graph.control.find<op::ForLoop>(above))
+            if (above == path.top || !graph.control.find<op::ForLoop>(above) ||
+                std::ranges::any_of(sources, [&](OperationId source) { return staysIn(source, above); }))
                 break;
-            Definitions& inside = definitions.try_emplace(above, graph, above).first->second;
-            if (inside.areUsedBy(load.place.offset) || inside.areUsedBy(load.place.guard))
-                break;
-            inside.variables.erase(load.result);
-            left = above;
+            leaves[id] = above;
         }
-        if (left)
-            found.push_back({id, *left});
+        if (leaves.contains(id))
+            found.push_back({id, leaves.at(id)});
     }
 }
 
 class HoistLoads : public SiteTransform<Hoist> {
 public:
-    HoistLoads() : SiteTransform("hoist_loads", Need::Optimising, "loads that a loop repeats") {}
+    HoistLoads()
+        : SiteTransform("hoist_loads", Need::Optimising, "loads that a loop repeats",
+                        {.needs = {Property::Resolved}, .precedes = {Property::Vectorised, Property::Unrolled}}) {}
 
 private:
     std::vector<Hoist> find(const KernelGraph& graph) const override {

@@ -11,9 +11,8 @@
 namespace tileroll {
 namespace {
 
-constexpr int aheadBytes = 640;
 // What is fetched past the end of a run may never be read.
-constexpr int shortestPrefetchedRunBytes = 4 * aheadBytes;
+constexpr int distancesInShortestRun = 4;
 // A plain copy of longer rows is faster when left to the hardware.
 constexpr int longestCopiedRowBytes = 384;
 
@@ -55,6 +54,11 @@ void findSites(const KernelGraph& graph, OperationId lanes, std::vector<Site>& f
         if (element == elements.end())
             continue;
         const op::Place& place = graph.control.get<op::Load>(id).place;
+        const auto fetchesIt = [&](OperationId other) {
+            return placeOf(graph.control[other])->storage == place.storage;
+        };
+        if (std::ranges::any_of(graph.control.all<op::Prefetch>(lanes), fetchesIt))
+            continue;
         // A load that ignores an axis finds its lines in the cache.
         const auto moves = [&](DimensionId axis) {
             return dependsOn(element->offset, graph.coordinates.variable(axis));
@@ -64,7 +68,8 @@ void findSites(const KernelGraph& graph, OperationId lanes, std::vector<Site>& f
         const Expr run =
             runOf(graph, element->offset, axes, std::ranges::count(elements, element->buffer, &LoadedElement::buffer));
         const int bytes = sizeOf(graph[place.storage].type);
-        Expr pays = exceedsCache(graph) & lessEqual(shortestPrefetchedRunBytes, run * bytes);
+        Expr pays =
+            exceedsCache(graph) & lessEqual(distancesInShortestRun * graph.machine.costs.prefetchBytes, run * bytes);
         if (waitsForMemory(graph, lanes))
             pays = pays & lessEqual(rowLengthOf(graph, element->offset, axes) * bytes, longestCopiedRowBytes);
         if (pays.time() == Time::Plan || pays.isTrue())
@@ -74,13 +79,14 @@ void findSites(const KernelGraph& graph, OperationId lanes, std::vector<Site>& f
 
 class PrefetchAhead : public SiteTransform<Site> {
 public:
-    PrefetchAhead() : SiteTransform("prefetch_ahead", Need::Optimising, "loads of long runs") {}
+    PrefetchAhead()
+        : SiteTransform("prefetch_ahead", Need::Optimising, "loads of long runs",
+                        {.needs = {Property::Resolved}, .precedes = {Property::Vectorised, Property::Unrolled}}) {}
 
 private:
     std::vector<Site> find(const KernelGraph& graph) const override {
         std::vector<Site> found;
-        // Directives can ask for a prefetch of their own.
-        if (graph.machine.isGpu() || !graph.schedule.loops.empty())
+        if (!graph.machine.prefetches())
             return found;
         for (const Path& path : graph.paths)
             if (path.streamsElements)
@@ -92,7 +98,7 @@ private:
 
     void change(KernelGraph& graph, const Site& site) const override {
         const op::Place place = graph.control.get<op::Load>(site.load).place;
-        const Expr ahead = place.offset + aheadBytes / sizeOf(graph[place.storage].type);
+        const Expr ahead = place.offset + graph.machine.costs.prefetchBytes / sizeOf(graph[place.storage].type);
         graph.control.insertAfter(site.load, prefetchLines(graph, {place.storage, ahead, site.pays}, site.lanes));
     }
 };

@@ -33,14 +33,16 @@ void findSites(const KernelGraph& graph, const std::vector<OperationId>& rows, s
 
 class PrefetchNextRow : public SiteTransform<NextRowLoad> {
 public:
-    PrefetchNextRow() : SiteTransform("prefetch_next_row", Need::Optimising, "rows that are read again") {}
+    PrefetchNextRow()
+        : SiteTransform("prefetch_next_row", Need::Optimising, "rows that are read again",
+                        {.needs = {Property::Resolved}, .precedes = {Property::Vectorised, Property::Unrolled}}) {}
 
 private:
     std::vector<NextRowLoad> find(const KernelGraph& graph) const override {
         std::vector<NextRowLoad> found;
         for (const Path& path : graph.paths) {
             // The hardware is already ahead of short rows.
-            if (graph.machine.isGpu() || path.hasShortRows || path.transposes ||
+            if (!graph.machine.prefetches() || path.rows == Path::Rows::Short || path.transposes ||
                 graph.control.body(path.top).size() != 1)
                 continue;
             if (const auto rows = nestFrom(graph, graph.control.body(path.top).front()); !rows.empty())

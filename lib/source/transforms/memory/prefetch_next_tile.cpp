@@ -45,13 +45,6 @@ std::vector<OperationId> loopsAlongRows(const KernelGraph& graph, const Path& pa
     return loops;
 }
 
-/// Leaves the items that PrefetchSlab serves.
-Expr whereItPays(const KernelGraph& graph, OperationId lanes) {
-    const std::vector<OperationId> prefetches = graph.control.all<op::Prefetch>(lanes);
-    return exceedsCache(graph) &
-           (prefetches.empty() ? boolean(true) : logicalNot(placeOf(graph.control[prefetches.front()])->guard));
-}
-
 std::optional<NextTileLoads> findNextTileLoads(const KernelGraph& graph, const Path& path) {
     const std::optional<OperationId> staged = firstStagedLoad(graph, path);
     if (!staged || !isLoopOfKind(graph, *graph.control.parent(*staged), Kind::Vectorised))
@@ -72,16 +65,17 @@ std::optional<NextTileLoads> findNextTileLoads(const KernelGraph& graph, const P
     const OperationId lanes = *graph.control.parent(*staged);
     const op::Place& from = *placeOf(graph.control[source->operation]);
     const Expr first = substitute(placeOf(graph.control[*staged])->offset, {{graph.variableOf(lanes), 0}});
+    const Expr pays = exceedsCache(graph) & logicalNot(path.prefetchesNextTile);
     NextTileLoads site{*staged};
-    for (int lane = 0; lane < *graph.extentOf(lanes).asInteger(); lane += cacheLineBytes / source->elementBytes) {
+    for (int lane = 0; lane < *graph.extentOf(lanes).asInteger();
+         lane += graph.machine.cacheLineBytes / source->elementBytes) {
         Substitution there = toNextTile(graph, path);
         Expr rest = first + lane;
         for (const OperationId loop : loops) {
             there[graph.variableOf(loop)] = mod(rest, graph.extentOf(loop));
             rest = floorDiv(rest, graph.extentOf(loop));
         }
-        site.lines.push_back(
-            {from.storage, substitute(from.offset, there), whereItPays(graph, lanes) & substitute(from.guard, there)});
+        site.lines.push_back({from.storage, substitute(from.offset, there), pays & substitute(from.guard, there)});
     }
     Substitution atStart;
     for (const OperationId loop : loops)
@@ -94,16 +88,17 @@ std::optional<NextTileLoads> findNextTileLoads(const KernelGraph& graph, const P
 
 class PrefetchNextTile : public SiteTransform<NextTileLoads> {
 public:
-    PrefetchNextTile() : SiteTransform("prefetch_next_tile", Need::Optimising, "staged tiles") {}
+    PrefetchNextTile()
+        : SiteTransform("prefetch_next_tile", Need::Optimising, "staged tiles",
+                        {.needs = {Property::Resolved}, .precedes = {Property::Vectorised, Property::Unrolled}}) {}
 
 private:
     std::vector<NextTileLoads> find(const KernelGraph& graph) const override {
         std::vector<NextTileLoads> found;
-        // Directives may have reshaped the tile's loops.
-        if (graph.machine.isGpu() || !graph.schedule.loops.empty())
+        if (!graph.machine.prefetches())
             return found;
         for (const Path& path : graph.paths)
-            if (const auto site = path.transposes ? findNextTileLoads(graph, path) : std::nullopt)
+            if (const auto site = path.transposes && !path.reshaped ? findNextTileLoads(graph, path) : std::nullopt)
                 found.push_back(*site);
         return found;
     }

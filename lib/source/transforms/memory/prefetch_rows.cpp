@@ -42,13 +42,15 @@ void findSites(const KernelGraph& graph, const Path& path, OperationId nest, std
 
 class PrefetchRows : public SiteTransform<RowLoad> {
 public:
-    PrefetchRows() : SiteTransform("prefetch_rows", Need::Optimising, "staged loads") {}
+    PrefetchRows()
+        : SiteTransform("prefetch_rows", Need::Optimising, "staged loads",
+                        {.needs = {Property::Resolved}, .precedes = {Property::Vectorised, Property::Unrolled}}) {}
 
 private:
     std::vector<RowLoad> find(const KernelGraph& graph) const override {
         std::vector<RowLoad> found;
         for (const Path& path : graph.paths)
-            if (path.transposes && !graph.machine.isGpu())
+            if (path.transposes && graph.machine.prefetches())
                 for (const OperationId nest : readingNests(graph, path))
                     findSites(graph, path, nest, found);
         return found;

@@ -9,9 +9,6 @@
 namespace tileroll {
 namespace {
 
-// A larger one would leave the core's own cache before it is read.
-constexpr int largestSlabBytes = 512 << 10;
-
 struct Slab {
     /// From the staged tile.
     OperationId load;
@@ -41,7 +38,8 @@ std::optional<Slab> findSlab(const KernelGraph& graph, const Path& path) {
     const op::Place& inTile = *placeOf(graph.control[*staged]);
     const std::int64_t tileSize = graph[inTile.storage].size;
     const Expr pays = less(0, slab) & lessEqual(slab, atLargestSizes(graph.coordinates[numbers[1]].extent) * tileSize) &
-                      lessEqual(slab * source->elementBytes, largestSlabBytes) & exceedsCache(graph);
+                      lessEqual(slab * source->elementBytes, graph.machine.costs.prefetchedBlockBytes) &
+                      exceedsCache(graph);
     if (pays.isFalse() || Definitions(graph, path.top).areUsedBy(start))
         return std::nullopt;
     return Slab{*staged,
@@ -51,18 +49,21 @@ std::optional<Slab> findSlab(const KernelGraph& graph, const Path& path) {
 
 class PrefetchSlab : public SiteTransform<Slab> {
 public:
-    PrefetchSlab() : SiteTransform("prefetch_slab", Need::Optimising, "tiles of all a slab's rows") {}
+    PrefetchSlab()
+        : SiteTransform("prefetch_slab", Need::Optimising, "tiles of all a slab's rows",
+                        {.needs = {Property::Resolved}, .precedes = {Property::Vectorised, Property::Unrolled}}) {}
 
 private:
     std::vector<Slab> find(const KernelGraph& graph) const override {
         std::vector<Slab> found;
         for (const Path& path : graph.paths)
-            if (const auto site = path.transposes && !graph.machine.isGpu() ? findSlab(graph, path) : std::nullopt)
+            if (const auto site = path.transposes && graph.machine.prefetches() ? findSlab(graph, path) : std::nullopt)
                 found.push_back(*site);
         return found;
     }
 
     void change(KernelGraph& graph, const Slab& site) const override {
+        pathOf(graph, site.load)->prefetchesNextTile = site.ahead.guard;
         const OperationId loop = *graph.control.parent(site.load);
         const bool isVector = isLoopOfKind(graph, loop, op::ForLoop::Kind::Vectorised);
         const std::int64_t lanes = isVector ? *graph.extentOf(loop).asInteger() : 1;

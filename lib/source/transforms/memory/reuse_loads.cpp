@@ -3,6 +3,8 @@
 #include "analysis/queries.hpp"
 #include "analysis/scopes.hpp"
 
+#include <tileroll/unstable/dependences.hpp>
+
 #include <algorithm>
 
 namespace tileroll {
@@ -17,23 +19,25 @@ bool readTheSame(const op::Load& a, const op::Load& b) {
 
 class ReuseLoads : public SiteTransform<std::size_t> {
 public:
-    ReuseLoads() : SiteTransform("reuse_loads", Need::Optimising, "paths that hold their rows") {}
+    ReuseLoads()
+        : SiteTransform("reuse_loads", Need::Optimising, "paths that hold their rows",
+                        {.needs = {Property::Resolved}, .establishes = {Property::LoadsReused}}) {}
 
 private:
     std::vector<std::size_t> find(const KernelGraph& graph) const override {
-        return pathsWhere(graph, [](const Path& path) { return path.holdsRows; });
+        return pathsWhere(graph, [](const Path& path) { return path.rows == Path::Rows::InRegisters; });
     }
 
     void change(KernelGraph& graph, const std::size_t& site) const override {
         const OperationId top = graph.paths[site].top;
+        const Dependences dependences(graph, graph.control.descendants(top));
         Aliases aliases;
         std::vector<op::Load> held;
         for (const OperationId id : graph.control.descendants(top)) {
             aliases.replaceIn(graph.control[id]);
-            if (const auto* store = graph.control.find<op::Store>(id))
-                std::erase_if(held, [&](const op::Load& load) { return load.place.storage == store->place.storage; });
             const auto* load = graph.control.find<op::Load>(id);
-            if (!load || graph[load->place.storage].kind != Storage::Kind::Global || graph.control.parent(id) != top)
+            if (!load || graph[load->place.storage].kind != Storage::Kind::Global || graph.control.parent(id) != top ||
+                !dependences.of(id, Dependences::Kind::Flow).empty())
                 continue;
             const auto earlier = std::ranges::find_if(held, [&](const op::Load& l) { return readTheSame(l, *load); });
             if (earlier == held.end()) {

@@ -16,7 +16,7 @@ int bytesOf(const op::Store& store) {
 /// Whether its unrolled copies would leave parts of many cache lines, which the CPU cannot combine, waiting at once.
 bool isScattered(const KernelGraph& graph, OperationId id) {
     const auto& store = graph.control.get<op::Store>(id);
-    return bytesOf(store) < cacheLineBytes &&
+    return bytesOf(store) < graph.machine.cacheLineBytes &&
            std::ranges::any_of(
                graph.control.ancestors(id),
                [&](OperationId loop) {
@@ -28,14 +28,18 @@ bool isScattered(const KernelGraph& graph, OperationId id) {
 
 class StreamStores : public SiteTransform<OperationId> {
 public:
-    StreamStores() : SiteTransform("stream_stores", Need::Optimising, "stores that can stream") {}
+    StreamStores()
+        : SiteTransform("stream_stores", Need::Optimising, "stores that can stream",
+                        {.needs = {Property::Resolved},
+                         .precedes = {Property::ParametersBound},
+                         .establishes = {Property::StoresStreamed}}) {}
 
 private:
     std::vector<OperationId> find(const KernelGraph& graph) const override {
         std::vector<OperationId> stores = graph.control.all<op::Store>();
         std::erase_if(stores, [&](OperationId id) {
             const auto& store = graph.control.get<op::Store>(id);
-            const bool fillsNoLine = store.place.endLane && bytesOf(store) <= cacheLineBytes;
+            const bool fillsNoLine = store.place.endLane && bytesOf(store) <= graph.machine.cacheLineBytes;
             return fillsNoLine || !store.streaming.isFalse() ||
                    !mayStream(graph, store.place.storage, bytesOf(store)) || isScattered(graph, id);
         });
@@ -52,7 +56,7 @@ private:
 
 bool mayStream(const KernelGraph& graph, StorageId storage, int vectorBytes) {
     constexpr int narrowestStream = 16;
-    return !graph.machine.isGpu() && graph[storage].kind == Storage::Kind::Global &&
+    return graph.machine.streamsStores && graph[storage].kind == Storage::Kind::Global &&
            graph.buffers[graph[storage].buffer].role == Buffer::Role::Output && vectorBytes >= narrowestStream;
 }
 
@@ -64,8 +68,8 @@ Expr whereItStreams(const KernelGraph& graph, const op::Store& store) {
     if (!mayStream(graph, store.place.storage, bytesOf(store)))
         return boolean(false);
     // A line that is written partly through the cache and partly past it is many times slower than either.
-    return exceedsCache(graph) &
-           isAligned(graph, store.place.storage, store.place.offset, std::min(bytesOf(store), cacheLineBytes));
+    return exceedsCache(graph) & isAligned(graph, store.place.storage, store.place.offset,
+                                           std::min(bytesOf(store), graph.machine.cacheLineBytes));
 }
 
 std::unique_ptr<Transform> makeStreamStores() {

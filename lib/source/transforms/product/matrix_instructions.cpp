@@ -11,17 +11,16 @@ constexpr Layout mfma{16, {Minor, Minor}, Major, 1, {4, 1}, {0, 16}};
 constexpr Layout lanewise{8, {Major, Minor}, None, 1, {1, 1}, {0, 16}};
 
 std::vector<MatrixInstruction> instructionsOf(const Machine& machine) {
-    constexpr int firstWithMma = 80;
-    const std::string& name = machine.architecture;
-    if (machine.vendor == Machine::Vendor::Nvidia && std::stoi(name.substr(name.find('_') + 1)) >= firstWithMma)
+    using Unit = Machine::MatrixUnit;
+    if (machine.matrixUnit == Unit::Mma)
         return {{"mma_16x8x16", DataType::F16, 4, mma}, {"mma_16x8x16", DataType::BF16, 4, mma}};
-    if (name != "gfx90a" && name != "gfx942" && name != "gfx950")
+    if (machine.matrixUnit == Unit::None)
         return {};
     return {{"mfma_16x16x16", DataType::F16, 4, mfma},
             {"mfma_16x16x16", DataType::BF16, 4, mfma},
             {"mfma_16x16x4", DataType::F32, 1, mfma},
-            name == "gfx90a" ? MatrixInstruction{"mfma_16x16x16", DataType::I8, 4, mfma}
-                             : MatrixInstruction{"mfma_16x16x32", DataType::I8, 8, mfma}};
+            machine.matrixUnit == Unit::MfmaOfCdna2 ? MatrixInstruction{"mfma_16x16x16", DataType::I8, 4, mfma}
+                                                    : MatrixInstruction{"mfma_16x16x32", DataType::I8, 8, mfma}};
 }
 
 /// Every 8-bit float is a normal bf16.

@@ -1,27 +1,28 @@
 #include "transforms/product.hpp"
 
-#include "transforms/product/product.hpp"
+#include "analysis/queries.hpp"
 
-#include <algorithm>
+#include <utility>
 
 namespace tileroll {
 namespace {
 
 class PrefetchFactors : public SiteTransform<std::size_t> {
 public:
-    PrefetchFactors() : SiteTransform("prefetch_factors", Need::Optimising, "loops over blocks of factors") {}
+    PrefetchFactors()
+        : SiteTransform("prefetch_factors", Need::Optimising, "loops over blocks of factors",
+                        {.needs = {Property::Tiled}, .precedes = {Property::Resolved}}) {}
 
 private:
     std::vector<std::size_t> find(const KernelGraph& graph) const override {
-        return graph.machine.isGpu() ? pathsWithTiledProducts(graph) : std::vector<std::size_t>();
+        return pathsWhere(graph, [](const Path& path) { return path.product && !path.product->fetches.empty(); });
     }
 
     void change(KernelGraph& graph, const std::size_t& site) const override {
-        const OperationId id = tiledProductOf(graph, graph.paths[site])->depthLoop;
+        TiledProduct& product = *graph.paths[site].product;
+        const OperationId id = product.depthLoop;
         const op::ForLoop loop = graph.control.get<op::ForLoop>(id);
-        const std::vector<OperationId> body = graph.control.body(id);
-        const auto isBarrier = [&](OperationId operation) { return graph.control.find<op::Barrier>(operation); };
-        const std::vector fetches(body.begin(), std::ranges::find_if(body, isBarrier));
+        const std::vector<OperationId> fetches = std::exchange(product.fetches, {});
 
         const auto fetchesOf = [&](const Expr& step) {
             Cloner cloner(graph);
@@ -33,8 +34,8 @@ private:
         };
         graph.control.insertBefore(id, fetchesOf(loop.begin));
         const Expr next = loop.variable + 1;
-        graph.control.insertAfter(*std::find_if(body.rbegin(), body.rend(), isBarrier),
-                                  {graph.control.add(op::Conditional{less(next, loop.end)}, fetchesOf(next))});
+        graph.control.insertBefore(product.multiplication,
+                                   {graph.control.add(op::Conditional{less(next, loop.end)}, fetchesOf(next))});
         for (const OperationId fetch : fetches)
             graph.control.replace(fetch, {});
     }

@@ -17,7 +17,7 @@ constexpr int fewestResults = 64;
 
 struct Parts {
     Nest depth;
-    op::Reduce reduce;
+    op::Fold reduce;
     std::array<Factor, 2> factors;
     std::array<Nest, 2> own{};
     Nest batch{};
@@ -46,10 +46,10 @@ std::unordered_set<Expr> collectLoads(const KernelGraph& graph, OperationId loop
 }
 
 std::optional<Parts> partsOf(const KernelGraph& graph, const Path& path) {
-    const Nest reduces = graph.control.all<op::Reduce>(path.top);
-    if (path.tiled || reduces.size() != 1 || !graph.control.get<op::Reduce>(reduces.front()).left)
+    const Nest reduces = graph.control.all<op::Fold>(path.top);
+    if (path.tiled || reduces.size() != 1 || !graph.control.get<op::Fold>(reduces.front()).left)
         return std::nullopt;
-    const auto& reduce = graph.control.get<op::Reduce>(reduces.front());
+    const auto& reduce = graph.control.get<op::Fold>(reduces.front());
     Parts parts{reducingLoops(graph, reduces.front()), reduce, {Factor{reduce.left}, Factor{reduce.right}}};
     const auto byLeft = collectLoads(graph, parts.depth.back(), parts.factors[0]);
     const auto byRight = collectLoads(graph, parts.depth.back(), parts.factors[1]);
@@ -77,7 +77,7 @@ bool isMatrixProduct(const KernelGraph& graph, const Path& path) {
 Product::Product(KernelGraph& graph, Path& path) : graph_(graph), path_(path) {
     const Parts parts = *partsOf(graph, path);
     factors = parts.factors;
-    sum_ = parts.reduce.result;
+    sum_ = parts.reduce.results.front();
     sumType = sum_.type().element;
 
     Nest order = parts.batch;
@@ -173,29 +173,32 @@ void Product::addEpilogue(Block& block, DimensionId row, DimensionId column, con
         block.add(cloner(id));
 }
 
-void Product::addDepthLoop(Block& block, std::int64_t size, const std::function<void(Block&, const Expr&)>& fill) {
-    repeat(graph_, block, std::string(depthLoopName), ceilDiv(extentOf(depth), size), op::ForLoop::Kind::Serial,
+OperationId Product::addDepthLoop(Block& block, std::int64_t size,
+                                  const std::function<void(Block&, const Expr&)>& fill) {
+    repeat(graph_, block, "k", ceilDiv(extentOf(depth), size), op::ForLoop::Kind::Serial,
            [&](Block& body, const Expr& step) { fill(body, step * size); })
         .reduces = true;
-}
-
-std::optional<TiledProduct> tiledProductOf(const KernelGraph& graph, const Path& path) {
-    if (!path.tiled || !graph.control.all<op::Reduce>(path.top).empty())
-        return std::nullopt;
-    for (const OperationId id : graph.control.all<op::ForLoop>(path.top)) {
-        const auto& loop = graph.control.get<op::ForLoop>(id);
-        if (!loop.reduces || loop.name != depthLoopName)
-            continue;
-        const Nest siblings = graph.control.body(*graph.control.parent(id));
-        for (std::size_t i = 0; siblings[i] != id; ++i)
-            if (const auto* sums = graph.control.find<op::Declare>(siblings[i]))
-                return TiledProduct{sums->storage, siblings[i + 1], id};
-    }
-    return std::nullopt;
+    return block.operations().back();
 }
 
 std::vector<std::size_t> pathsWithTiledProducts(const KernelGraph& graph) {
-    return pathsWhere(graph, [&](const Path& path) { return tiledProductOf(graph, path).has_value(); });
+    return pathsWhere(graph, [&](const Path& path) { return path.product.has_value(); });
+}
+
+void forEachSum(KernelGraph& graph, Block& block, const TiledProduct& product,
+                const std::function<void(Block&, const Expr& offset, int lanes)>& visit) {
+    const OperationId store = graph.control.all<op::Store>(block.add(Cloner(graph)(product.zeroing))).front();
+    const op::Store zeroes = graph.control.get<op::Store>(store);
+    const auto address = graph.mapper.find(store, Role::Address);
+    Block body(graph);
+    visit(body, address ? IndexWalker(graph.coordinates).index(*address) : zeroes.place.offset,
+          zeroes.value.type().lanes);
+    graph.control.replace(store, body.operations());
+}
+
+Expr offsetInWorkgroup(const KernelGraph& graph, const Expr& offset, int lanes) {
+    return offset * graph.workgroupSize +
+           (graph.machine.hasWorkitems ? graph.coordinates.variable(graph.workitem) : 0) * lanes;
 }
 
 op::ForLoop& repeat(KernelGraph& graph, Block& block, std::string name, const Expr& extent, op::ForLoop::Kind kind,
@@ -222,10 +225,6 @@ Expr packLanes(std::vector<Expr> lanes) {
 
 Expr laneOf(const Expr& vector, int lane) {
     return vector.type().lanes == 1 ? vector : apply(Op::Extract, {vector, lane});
-}
-
-Expr multiplyAdd(const Expr& a, const Expr& b, const Expr& sum) {
-    return isFloat(sum.type().element) ? apply(Op::Fma, {a, b, sum}) : a * b + sum;
 }
 
 } // namespace tileroll

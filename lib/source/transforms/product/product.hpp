@@ -52,7 +52,7 @@ public:
     void addEpilogue(Block& block, DimensionId row, DimensionId column, const Expr& sum);
 
     /// Adds the loop over blocks of `size` along the depth. `fill` gets the index at which a block starts.
-    void addDepthLoop(Block& block, std::int64_t size, const std::function<void(Block&, const Expr&)>& fill);
+    OperationId addDepthLoop(Block& block, std::int64_t size, const std::function<void(Block&, const Expr&)>& fill);
 
     std::array<Factor, 2> factors;
     DimensionId depth{};
@@ -69,21 +69,17 @@ private:
     std::vector<OperationId> epilogue_;
 };
 
-/// What later transforms find of a tiled product. The zeroing and the loop are in one body, and the epilogue follows.
-struct TiledProduct {
-    /// Of the tile's sums: registers on a GPU, a block of the stack on the CPU.
-    StorageId sums;
-    /// A nest around one Store, which zeroes all the sums that the tile uses.
-    OperationId zeroing;
-    OperationId depthLoop;
-};
+/// The most roundings that one float sum of a product goes through.
+constexpr int longestProductChain = 1024;
 
-constexpr std::string_view depthLoopName = "k";
-constexpr std::string_view sumsName = "sums";
-
-std::optional<TiledProduct> tiledProductOf(const KernelGraph& graph, const Path& path);
-/// The positions in `graph.paths` of those that have one.
+/// The positions in `graph.paths` of those that have a tiled product.
 std::vector<std::size_t> pathsWithTiledProducts(const KernelGraph& graph);
+
+/// Adds a copy of the zeroing nest, with what `visit` builds for each vector of sums in place of its Store.
+void forEachSum(KernelGraph& graph, Block& block, const TiledProduct& product,
+                const std::function<void(Block&, const Expr& offset, int lanes)>& visit);
+/// Where such a vector lies among those of the whole workgroup, with neighbouring work-items side by side.
+Expr offsetInWorkgroup(const KernelGraph& graph, const Expr& offset, int lanes);
 
 /// Adds a loop whose body `fill` builds from its variable. A vectorised loop of one lane is unrolled instead.
 op::ForLoop& repeat(KernelGraph& graph, Block& block, std::string name, const Expr& extent, op::ForLoop::Kind kind,
@@ -93,8 +89,5 @@ op::ForLoop& repeat(KernelGraph& graph, Block& block, std::string name, const Ex
 Expr loadLanes(KernelGraph& graph, Block& block, StorageId storage, const Expr& offset, int lanes);
 Expr packLanes(std::vector<Expr> lanes);
 Expr laneOf(const Expr& vector, int lane);
-
-/// a * b + sum, with one rounding if they are floats.
-Expr multiplyAdd(const Expr& a, const Expr& b, const Expr& sum);
 
 } // namespace tileroll

@@ -49,7 +49,8 @@ class CpuTile {
 public:
     CpuTile(KernelGraph& graph, Path& path, Product& product)
         : graph_(graph), path_(path), product_(product), left_(product.factors[0]), right_(product.factors[1]),
-          type_(product.sumType), lanes_(graph.skips("vectorise") ? 1 : graph.machine.vectorBytes / sizeOf(type_)),
+          type_(product.sumType),
+          lanes_(!graph.willHave(Property::Vectorised) ? 1 : graph.machine.vectorBytes / sizeOf(type_)),
           vectors_(graph.machine.registers / 8) {
         if (graph.schedule.vector)
             lanes_ = std::min(lanes_, graph.schedule.vector);
@@ -66,13 +67,16 @@ public:
         columns_ = min(product_.extentOf(right_.axis) - firstColumn_, width_);
 
         Block tile(graph_);
-        sums_ = declare(tile, Storage::Kind::Shared, std::string(sumsName), height_ * sumsPitch());
+        sums_ = declare(tile, Storage::Kind::Shared, "sums", height_ * sumsPitch());
         const Expr wholeRows = ceilDiv(rows_, linesInRegisters) * linesInRegisters;
         inSteps(tile, "row", wholeRows, height_, 1, [&](Block& row, const Expr& i) {
             inSteps(row, "column", ceilDiv(columns_, panelWidth()) * panelWidth(), width_, lanes_,
                     [&](Block& body, const Expr& j) { body.store(sums_, zero(Type(type_, lanes_)), sumAt(i, j)); });
         });
-        product_.addDepthLoop(tile, depth_, [&](Block& body, const Expr& start) {
+        TiledProduct& parts = path_.product.emplace(TiledProduct{.sums = sums_, .zeroing = tile.operations().back()});
+        // Each patch, or panel, is added up by itself before it joins the sums.
+        parts.accurateSteps = std::max(longestProductChain * std::min(lanes_, linesInRegisters) / depth_, 1);
+        parts.depthLoop = product_.addDepthLoop(tile, depth_, [&](Block& body, const Expr& start) {
             firstDepth_ = start;
             depths_ = min(product_.extentOf(product_.depth) - start, depth_);
             const Expr isFew = right_.contiguousBytes ? lessEqual(rows_, fewRows) : boolean(false);
@@ -80,6 +84,7 @@ public:
                 body.add(op::Conditional{isFew}, multiplyFewRows());
             if (!isFew.isTrue())
                 body.add(op::Conditional{logicalNot(isFew)}, multiplyPacked());
+            parts.multiplication = body.operations().front();
         });
         finish(tile);
         return tile;
@@ -91,7 +96,7 @@ private:
     int grain() const { return std::lcm(linesInRegisters, lanes_); }
     Expr paddedDepths() const { return ceilDiv(depths_, grain()) * grain(); }
     /// An odd number of cache lines, so that rows fall in different sets.
-    int sumsPitch() const { return width_ + cacheLineBytes / sizeOf(type_); }
+    int sumsPitch() const { return width_ + graph_.machine.cacheLineBytes / sizeOf(type_); }
     Expr sumAt(const Expr& row, const Expr& column) const { return row * sumsPitch() + column; }
 
     void chooseShape() {
@@ -110,7 +115,7 @@ private:
             *std::ranges::max_element(shape) /= 2;
         height_ = roundUp(shape[0], linesInRegisters);
         width_ = roundUp(shape[1], panelWidth());
-        depth_ = roundUp(shape[2], grain());
+        depth_ = roundUp(std::min<std::int64_t>(shape[2], longestProductChain), grain());
     }
 
     /// Less than a whole tile's where the launch would otherwise have fewer tiles than threads.
@@ -143,6 +148,10 @@ private:
     Expr everyLane(const Expr& scalar) const { return lanes_ == 1 ? scalar : broadcast(scalar, lanes_); }
     Expr vectorAt(Block& block, StorageId storage, const Expr& offset) {
         return loadLanes(graph_, block, storage, offset, lanes_);
+    }
+
+    void addToSums(Block& block, const Expr& value, const Expr& offset) {
+        block.store(sums_, vectorAt(block, sums_, offset) + value, offset);
     }
 
     /// At the index `own` of its axis, and at `k` in this block.
@@ -178,7 +187,8 @@ private:
     /// The patch that is some lines on from this one.
     void prefetchPatch(Block& block, const Expr& k, const Expr& first, int lines, int vectors) {
         for (int line = 0; right_.contiguousBytes && line < lines; ++line) {
-            for (int along = 0; along < vectors * lanes_; along += cacheLineBytes / right_.contiguousBytes) {
+            for (int along = 0; along < vectors * lanes_;
+                 along += graph_.machine.cacheLineBytes / right_.contiguousBytes) {
                 const Expr ahead = line + std::max(lines, linesAhead);
                 product_.prefetch(block, right_, first + (transposes() ? ahead : along),
                                   firstDepth_ + k + (transposes() ? along : ahead));
@@ -251,20 +261,18 @@ private:
             for (int i = 0; i < count; ++i)
                 body.store(right, patch[i], i * lanes_);
             inSteps(body, "row", rows_, fewRows, 1, [&](Block& row, const Expr& i) {
-                std::vector<Expr> sums;
-                for (int v = 0; v < vectors; ++v)
-                    sums.push_back(vectorAt(row, sums_, sumAt(i, j + v * lanes_)));
+                std::vector<Expr> sums(vectors);
                 for (int line = 0; line < count / vectors; ++line) {
                     const Expr a = everyLane(row.load(left.storage, left.at(i, k + line)));
                     for (int v = 0; v < vectors; ++v) {
                         const Expr b = vectorAt(row, right, (line * vectors + v) * lanes_);
                         const Expr next = graph_.local("sum", b.type());
-                        row.add(op::Assign{next, multiplyAdd(a, b, sums[v])});
+                        row.add(op::Assign{next, sums[v] ? multiplyAdd(a, b, sums[v]) : a * b});
                         sums[v] = next;
                     }
                 }
                 for (int v = 0; v < vectors; ++v)
-                    row.store(sums_, sums[v], sumAt(i, j + v * lanes_));
+                    addToSums(row, sums[v], sumAt(i, j + v * lanes_));
             });
         });
         return block;
@@ -303,7 +311,7 @@ private:
     void prefetchRight(Block& block, const Expr& number) {
         if (!right_.contiguousBytes)
             return;
-        const int perCacheLine = cacheLineBytes / right_.contiguousBytes;
+        const int perCacheLine = graph_.machine.cacheLineBytes / right_.contiguousBytes;
         const int cacheLines = roundUp(transposes() ? depth_ : width_, perCacheLine) / perCacheLine;
         const Expr line = floorDiv(number, cacheLines);
         const Expr along = mod(number, cacheLines) * perCacheLine;
@@ -335,7 +343,7 @@ private:
         const auto onStack = [&](int i) { return sumAt(first + row + i / vectors_, column + i % vectors_ * lanes_); };
         const StorageId sums = declare(block, Storage::Kind::Register, "panel_sums", count * lanes_);
         for (int i = 0; i < count; ++i)
-            block.store(sums, vectorAt(block, sums_, onStack(i)), i * lanes_);
+            block.store(sums, zero(Type(type_, lanes_)), i * lanes_);
         prefetchLeft(block, first + row, column);
         const Expr panelsDone =
             floorDiv(first + row, linesInRegisters) * (width_ / panelWidth()) + floorDiv(column, panelWidth());
@@ -346,7 +354,7 @@ private:
             });
         });
         for (int i = 0; i < count; ++i)
-            block.store(sums_, vectorAt(block, sums, i * lanes_), onStack(i));
+            addToSums(block, vectorAt(block, sums, i * lanes_), onStack(i));
     }
 
     void finish(Block& tile) {
@@ -362,7 +370,7 @@ private:
     }
 
     KernelGraph& graph_;
-    const Path& path_;
+    Path& path_;
     Product& product_;
     const Factor& left_;
     const Factor& right_;

@@ -73,20 +73,26 @@ public:
         placeLanes();
         Block tile(graph_);
         const int results = instruction_.resultsPerLane();
-        sums_ = declare(tile, Storage::Kind::Register, std::string(sumsName), product_.sumType, sumsPerWorkitem());
+        sums_ = declare(tile, Storage::Kind::Register, "sums", product_.sumType, sumsPerWorkitem());
         repeat(graph_, tile, "part", sumsPerWorkitem() / results, Kind::Unrolled, [&](Block& body, const Expr& part) {
             body.store(sums_, zero(Type(product_.sumType, results)), part * results);
         });
+        TiledProduct& parts = path_.product.emplace(TiledProduct{.sums = sums_, .zeroing = tile.operations().back()});
+        // An instruction adds up its 16-bit products before it rounds, though some then truncate.
+        const int termsPerRounding = factorBytes_ == 2 ? 8 : 1;
+        parts.accurateSteps = std::max(longestProductChain * termsPerRounding / depth_, 1);
         for (const int side : {0, 1})
             declareStaging(tile, side);
-        product_.addDepthLoop(tile, depth_, [&](Block& body, const Expr& start) {
+        parts.depthLoop = product_.addDepthLoop(tile, depth_, [&](Block& body, const Expr& start) {
             for (const int side : {0, 1})
                 fetch(body, side, start);
+            parts.fetches = body.operations();
             body.add(op::Barrier{});
             for (const int side : {0, 1})
                 share(body, side, start);
             body.add(op::Barrier{});
             multiply(body);
+            parts.multiplication = body.operations().back();
         });
         finish(tile);
         return tile;
@@ -181,7 +187,7 @@ private:
     }
 
     int vectorLanes(int elementBytes, int most) const {
-        if (elementBytes == 0 || !path_.useVectors || graph_.skips("vectorise"))
+        if (elementBytes == 0 || !path_.useVectors || !graph_.willHave(Property::Vectorised))
             return 1;
         return std::min({graph_.machine.vectorBytes / elementBytes, std::max(most, 1),
                          graph_.schedule.vector ? graph_.schedule.vector : longestSide});

@@ -1,5 +1,5 @@
 // The work for one tile of a product. Each adds the path's tile numbers for rows and columns, in that order, and
-// starts its block with the Declare of the sums and the nest that zeroes them.
+// tells the path its parts.
 #pragma once
 
 #include "transforms/product/product.hpp"

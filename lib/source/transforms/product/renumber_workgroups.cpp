@@ -7,24 +7,21 @@
 namespace tileroll {
 namespace {
 
-int chipletsOf(const Machine& machine) {
-    return machine.architecture == "gfx942" || machine.architecture == "gfx950" ? 8 : 1;
-}
-
 class RenumberWorkgroups : public Transform {
 public:
     std::string name() const override { return "renumber_workgroups"; }
+    Contract contract() const override { return {.needs = {Property::Tiled}, .precedes = {Property::Distributed}}; }
 
     Outcome stage(const KernelGraph& graph) override {
-        if (chipletsOf(graph.machine) == 1)
+        if (graph.machine.chiplets == 1)
             return {false, "the target has no chiplets"};
         if (!graph.loopingWorkgroup || pathsWithTiledProducts(graph).empty())
             return {false, "no workgroups loop over the tiles of a product"};
-        return {true, fmt::format("chiplets: {}", chipletsOf(graph.machine))};
+        return {true, fmt::format("chiplets: {}", graph.machine.chiplets)};
     }
 
     void commit(KernelGraph& graph) override {
-        const int chiplets = chipletsOf(graph.machine);
+        const int chiplets = graph.machine.chiplets;
         const DimensionId dealt = graph.coordinates.add(Dimension::Kind::Linear, "dealt_worker", graph.workgroups);
         const Expr number = graph.coordinates.variable(dealt);
         const Expr chiplet = mod(number, chiplets);

@@ -7,11 +7,12 @@ namespace {
 
 class RereadWorkitem : public SiteTransform<std::size_t> {
 public:
-    RereadWorkitem() : SiteTransform("reread_workitem", Need::Optimising, "paths in a tile loop") {}
+    RereadWorkitem()
+        : SiteTransform("reread_workitem", Need::Optimising, "paths in a tile loop", {.needs = {Property::Resolved}}) {}
 
 private:
     std::vector<std::size_t> find(const KernelGraph& graph) const override {
-        if (!graph.machine.isGpu() || !graph.persistent || !graph.resolved)
+        if (!graph.machine.hasWorkitems || !graph.persistent)
             return {};
         return pathsWhere(graph, [](const Path&) { return true; });
     }

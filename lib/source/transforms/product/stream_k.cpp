@@ -17,8 +17,7 @@ constexpr int runsPerWorkgroupInLongLists = 4;
 class Streamer {
 public:
     Streamer(KernelGraph& graph, Path& path)
-        : graph_(graph), path_(path), product_(*tiledProductOf(graph, path)),
-          perItem_(graph.sections[path.section].item.has_value()),
+        : graph_(graph), path_(path), product_(*path.product), perItem_(graph.sections[path.section].item.has_value()),
           // A tile with no depth still has an epilogue to run.
           steps_(max(graph.extentOf(product_.depthLoop), 1)), tiles_(tilesOf(graph, path)) {
         const Expr work = tiles_ * steps_;
@@ -63,20 +62,9 @@ private:
         return storage;
     }
 
-    /// Adds a copy of the zeroing nest, with what `visit` builds for each vector of sums in place of its Store.
-    void forEachSum(Block& block, const std::function<void(Block&, const Expr& offset, int lanes)>& visit) {
-        const OperationId store = graph_.control.all<op::Store>(block.add(Cloner(graph_)(product_.zeroing))).front();
-        const op::Store zeroes = graph_.control.get<op::Store>(store);
-        const auto address = graph_.mapper.find(store, Mapper::Role::Address);
-        Block body(graph_);
-        visit(body, address ? IndexWalker(graph_.coordinates).index(*address) : zeroes.place.offset,
-              zeroes.value.type().lanes);
-        graph_.control.replace(store, body.operations());
-    }
-
     /// What another workgroup stored. On the CPU, the ticket has made that visible.
     Expr loadPart(Block& block, StorageId parts, const Expr& offset, int lanes) {
-        if (!graph_.machine.isGpu())
+        if (!graph_.machine.hasWorkitems)
             return loadLanes(graph_, block, parts, offset, lanes);
         std::vector<Expr> values;
         for (int lane = 0; lane < lanes; ++lane) {
@@ -91,10 +79,9 @@ private:
     void combineParts(const Expr& run, const Expr& first, const Expr& last) {
         const Storage sums = graph_[product_.sums];
         const std::int64_t slotSize = sums.size * graph_.workgroupSize;
-        const Expr workitem = graph_.machine.isGpu() ? graph_.coordinates.variable(graph_.workitem) : 0;
         const auto inParts = [&](const Expr& owner, const Expr& offset, int lanes) {
-            return (2 * owner + select(equal(owner, first), 1, 0)) * slotSize + offset * graph_.workgroupSize +
-                   workitem * lanes;
+            return (2 * owner + select(equal(owner, first), 1, 0)) * slotSize +
+                   offsetInWorkgroup(graph_, offset, lanes);
         };
 
         Block always(graph_);
@@ -103,7 +90,7 @@ private:
         const StorageId finishes = always.declare("finishes", integer(DataType::I32, 1));
         const StorageId parts = temporary(shared, "tile_parts", Buffer::Role::Temporary, sums.type, 2 * slotSize);
         const StorageId arrivals = temporary(shared, "arrivals", Buffer::Role::ZeroedTemporary, DataType::I64, 1);
-        forEachSum(shared, [&](Block& body, const Expr& offset, int lanes) {
+        forEachSum(graph_, shared, product_, [&](Block& body, const Expr& offset, int lanes) {
             body.store(parts, loadLanes(graph_, body, product_.sums, offset, lanes), inParts(run, offset, lanes));
         });
         const Expr isLast = equal(takeTicket(graph_, shared, arrivals, first), last - first);
@@ -112,7 +99,7 @@ private:
         lastToArrive.store(arrivals, zero(DataType::I64), first).place.guard = isFirstWorkitem(graph_);
         lastToArrive.add(Cloner(graph_)(product_.zeroing));
         repeat(graph_, lastToArrive, "part", runs_, Kind::Serial, [&](Block& ofPart, const Expr& part) {
-            forEachSum(ofPart, [&](Block& body, const Expr& offset, int lanes) {
+            forEachSum(graph_, ofPart, product_, [&](Block& body, const Expr& offset, int lanes) {
                 const Expr soFar = loadLanes(graph_, body, product_.sums, offset, lanes);
                 body.store(product_.sums, soFar + loadPart(body, parts, inParts(first + part, offset, lanes), lanes),
                            offset);
@@ -143,14 +130,16 @@ private:
 
 class StreamK : public SiteTransform<std::size_t> {
 public:
-    StreamK() : SiteTransform("stream_k", Need::Optimising, "products for which the schedule asks for it") {}
+    StreamK()
+        : SiteTransform("stream_k", Need::Optimising, "products for which the schedule asks for it",
+                        {.needs = {Property::Tiled}, .precedes = {Property::Distributed}}) {}
 
 private:
     std::vector<std::size_t> find(const KernelGraph& graph) const override {
         if (!graph.schedule.streamK || graph.tiles)
             return {};
         return pathsWhere(graph, [&](const Path& path) {
-            const auto product = tiledProductOf(graph, path);
+            const auto& product = path.product;
             // The plan cannot cut what it cannot measure.
             return product && (tilesOf(graph, path) * graph.extentOf(product->depthLoop)).time() <= Time::Plan;
         });

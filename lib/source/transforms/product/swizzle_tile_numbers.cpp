@@ -6,26 +6,26 @@
 namespace tileroll {
 namespace {
 
-constexpr int bandHeight = 8;
-
 class SwizzleTileNumbers : public SiteTransform<std::size_t> {
 public:
-    SwizzleTileNumbers() : SiteTransform("swizzle_tile_numbers", Need::Optimising, "grids of tiles") {}
+    SwizzleTileNumbers()
+        : SiteTransform("swizzle_tile_numbers", Need::Optimising, "grids of tiles",
+                        {.needs = {Property::Tiled}, .precedes = {Property::Distributed}}) {}
 
 private:
     std::vector<std::size_t> find(const KernelGraph& graph) const override {
-        // The CPU runs few tiles at a time, and does better with those of one height side by side.
         std::vector<std::size_t> found = pathsWithTiledProducts(graph);
         std::erase_if(found, [&](std::size_t i) {
             const Path& path = graph.paths[i];
             // A grid that only the device knows would take a real division.
-            return !graph.machine.isGpu() || graph.tiles || path.tileNumbers.size() < 2 ||
+            return graph.machine.costs.productBand == 1 || graph.tiles || path.tileNumbers.size() < 2 ||
                    tilesOf(graph, path).time() > Time::Plan;
         });
         return found;
     }
 
     void change(KernelGraph& graph, const std::size_t& site) const override {
+        const int bandHeight = graph.machine.costs.productBand;
         Path& path = graph.paths[site];
         CoordinateGraph& coordinates = graph.coordinates;
         const DimensionId column = path.tileNumbers.back();

@@ -10,7 +10,9 @@ namespace {
 
 class TileProducts : public SiteTransform<std::size_t> {
 public:
-    TileProducts() : SiteTransform("tile_products", Need::Optimising, "paths that multiply matrices") {}
+    TileProducts()
+        : SiteTransform("tile_products", Need::Optimising, "paths that multiply matrices",
+                        {.precedes = {Property::Tiled}}) {}
 
 private:
     std::vector<std::size_t> find(const KernelGraph& graph) const override {
@@ -22,7 +24,8 @@ private:
     void change(KernelGraph& graph, const std::size_t& site) const override {
         Path& path = graph.paths[site];
         Product product(graph, path);
-        const Block tile = graph.machine.isGpu() ? tileOnGpu(graph, path, product) : tileOnCpu(graph, path, product);
+        const Block tile =
+            graph.machine.hasWorkitems ? tileOnGpu(graph, path, product) : tileOnCpu(graph, path, product);
         graph.control.setBody(path.top, tile.operations());
         path.tiled = true;
     }

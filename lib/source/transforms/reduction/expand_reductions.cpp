@@ -1,6 +1,6 @@
 #include "transforms/reduction.hpp"
 
-#include "transforms/block.hpp"
+#include "transforms/reduction/fold_state.hpp"
 #include "transforms/vector/lanes.hpp"
 
 namespace tileroll {
@@ -10,7 +10,6 @@ using Kind = op::ForLoop::Kind;
 
 /// `copies` vectors of `lanes`.
 struct Accumulator {
-    StorageId storage{};
     int copies = 1;
     int lanes = 1;
     /// The part that the reducing loops are at.
@@ -21,7 +20,7 @@ Accumulator shapeFor(const KernelGraph& graph, const std::vector<OperationId>& l
     Accumulator accumulator;
     for (const OperationId loop : loops) {
         const bool vectorised = isLoopOfKind(graph, loop, Kind::Vectorised);
-        if (!vectorised && (graph.machine.isGpu() || !isLoopOfKind(graph, loop, Kind::Unrolled)))
+        if (!vectorised && (graph.machine.costs.accumulators == 1 || !isLoopOfKind(graph, loop, Kind::Unrolled)))
             continue;
         const int extent = int(*graph.extentOf(loop).asInteger());
         (vectorised ? accumulator.lanes : accumulator.copies) *= extent;
@@ -38,66 +37,70 @@ OperationId overLanes(KernelGraph& graph, int lanes, const std::function<void(Bl
     return graph.addLoop(lane, lanes > 1 ? Kind::Vectorised : Kind::Unrolled, body.operations());
 }
 
-/// Folds `count` parts, `stride` apart, as a balanced tree.
-Expr fold(Block& block, ReduceKind kind, StorageId storage, const Expr& first, int count, int stride) {
+/// Merges `count` states, `stride` apart, as a balanced tree.
+FoldState mergeTree(Block& block, ReduceKind kind, const StateStorage& states, const Expr& first, int count,
+                    int stride) {
     if (count == 1)
-        return block.load(storage, first);
-    const Expr left = fold(block, kind, storage, first, count / 2, stride);
-    return combine(kind, left, fold(block, kind, storage, first + count / 2 * stride, count - count / 2, stride));
+        return states.load(block, first);
+    const FoldState left = mergeTree(block, kind, states, first, count / 2, stride);
+    return ruleOf(kind).merge(left,
+                              mergeTree(block, kind, states, first + count / 2 * stride, count - count / 2, stride));
 }
 
-Expr foldLanes(KernelGraph& graph, Block& block, ReduceKind kind, const Accumulator& sums) {
-    if (graph.machine.isGpu() || sums.lanes == 1)
-        return fold(block, kind, sums.storage, 0, sums.lanes, 1);
-    const Expr vector = graph.local(graph[sums.storage].name, Type(graph[sums.storage].type, sums.lanes));
-    block.add(graph.addLoad(vector, sums.storage, 0));
-    return foldOfLanes(kind, vector);
+FoldState mergeLanes(KernelGraph& graph, Block& block, ReduceKind kind, const StateStorage& states, int lanes) {
+    if (!graph.machine.permutesLanes || lanes == 1 || states.parts().size() > 1)
+        return mergeTree(block, kind, states, 0, lanes, 1);
+    const StorageId storage = states.parts().front();
+    const Expr vector = graph.local(graph[storage].name, Type(graph[storage].type, lanes));
+    block.add(graph.addLoad(vector, storage, 0));
+    return {foldOfLanes(kind, vector)};
 }
 
-Expr accumulated(const KernelGraph& graph, const op::Reduce& reduce, const Expr& soFar) {
-    const Expr& value = reduce.value;
-    if (reduce.kind == ReduceKind::Sum && isFloat(value.type().element) && value.op() == Op::Mul &&
-        value.operands().size() == 2 && !graph.skips("fuse_multiply_adds"))
-        return apply(Op::Fma, {value.operand(0), value.operand(1), soFar});
+FoldState accumulated(const KernelGraph& graph, const op::Fold& fold, const FoldState& soFar) {
+    const Expr& term = fold.terms.front();
     // Magnitudes are in the order of their bits, with NaN last; an identity below them all is a negative integer.
-    if (reduce.kind == ReduceKind::Max && value.op() == Op::Abs && value.type() == DataType::F32 &&
-        graph.machine.vendor != Machine::Vendor::Nvidia)
-        return bitcast(DataType::F32, max(bitcast(DataType::I32, soFar), bitcast(DataType::I32, value)));
-    return combine(reduce.kind, soFar, value);
+    if (fold.kind == ReduceKind::Max && term.op() == Op::Abs && term.type() == DataType::F32 &&
+        !graph.machine.hasNanMaximum)
+        return {bitcast(DataType::F32, max(bitcast(DataType::I32, soFar.front()), bitcast(DataType::I32, term)))};
+    return advance(fold, soFar);
 }
 
 class ExpandReductions : public SiteTransform<OperationId> {
 public:
-    ExpandReductions() : SiteTransform("expand_reductions", Need::Required, "reductions") {}
+    ExpandReductions()
+        : SiteTransform("expand_reductions", Need::Required, "reductions",
+                        {.needs = {Property::FoldsCombined},
+                         .precedes = {Property::Resolved},
+                         .establishes = {Property::FoldsExpanded}}) {}
 
 private:
-    std::vector<OperationId> find(const KernelGraph& graph) const override { return graph.control.all<op::Reduce>(); }
+    std::vector<OperationId> find(const KernelGraph& graph) const override { return graph.control.all<op::Fold>(); }
 
     void change(KernelGraph& graph, const OperationId& id) const override {
-        const op::Reduce reduce = graph.control.get<op::Reduce>(id);
+        const op::Fold fold = graph.control.get<op::Fold>(id);
         const std::vector<OperationId> loops = reducingLoops(graph, id);
-        Accumulator sums = shapeFor(graph, loops);
+        const Accumulator shape = shapeFor(graph, loops);
 
         Block before(graph);
-        sums.storage = before.declare({.kind = Storage::Kind::Register,
-                                       .name = reduce.result.asVariable()->name + "_parts",
-                                       .type = reduce.result.type().element,
-                                       .size = std::int64_t{sums.copies} * sums.lanes});
-        before.add(overLanes(graph, sums.lanes, [&](Block& body, const Expr& lane) {
-            for (int copy = 0; copy < sums.copies; ++copy)
-                body.store(sums.storage, reduce.identity, lane + copy * sums.lanes);
+        const StateStorage states(before, fold.results, "_parts", std::int64_t{shape.copies} * shape.lanes);
+        before.add(overLanes(graph, shape.lanes, [&](Block& body, const Expr& lane) {
+            for (int copy = 0; copy < shape.copies; ++copy)
+                states.store(body, fold.init, lane + copy * shape.lanes);
         }));
 
         Block step(graph);
-        step.store(sums.storage, accumulated(graph, reduce, step.load(sums.storage, sums.part)), sums.part);
-        graph.mapper.tie(step.operations().back(), Mapper::Role::Within, graph.mapper.all(id, Mapper::Role::Within));
+        const FoldState next = accumulated(graph, fold, states.load(step, shape.part));
+        for (const OperationId store : states.store(step, next, shape.part))
+            graph.mapper.tie(store, Mapper::Role::Within, graph.mapper.all(id, Mapper::Role::Within));
 
         Block after(graph);
-        if (sums.copies > 1)
-            after.add(overLanes(graph, sums.lanes, [&](Block& body, const Expr& lane) {
-                body.store(sums.storage, fold(body, reduce.kind, sums.storage, lane, sums.copies, sums.lanes), lane);
+        if (shape.copies > 1)
+            after.add(overLanes(graph, shape.lanes, [&](Block& body, const Expr& lane) {
+                states.store(body, mergeTree(body, fold.kind, states, lane, shape.copies, shape.lanes), lane);
             }));
-        after.add(op::Assign{reduce.result, foldLanes(graph, after, reduce.kind, sums)});
+        const FoldState merged = mergeLanes(graph, after, fold.kind, states, shape.lanes);
+        for (std::size_t part = 0; part < merged.size(); ++part)
+            after.add(op::Assign{fold.results[part], merged[part]});
 
         graph.control.insertBefore(loops.front(), before.operations());
         graph.control.insertAfter(loops.front(), after.operations());

@@ -2,6 +2,7 @@
 
 #include "transforms/block.hpp"
 #include "transforms/distribute/tile_numbering.hpp"
+#include "transforms/reduction/fold_state.hpp"
 #include "transforms/reduction/partial_results.hpp"
 #include "transforms/reduction/shared_reads.hpp"
 
@@ -27,8 +28,8 @@ public:
         const std::vector<DimensionId> chunkNumbers{graph_.coordinates.add(
             Dimension::Kind::MacroTileNumber, "chunk", ceilDiv(tilesOf(graph_, host_), tilesPerChunk_))};
         startTile(chunkNumbers.front());
-        for (const OperationId reduce : graph_.control.all<op::Reduce>(guest_.top))
-            addTotal(graph_.control.get<op::Reduce>(reduce));
+        for (const OperationId reduce : graph_.control.all<op::Fold>(guest_.top))
+            addTotal(graph_.control.get<op::Fold>(reduce));
         graph_.control.setBody(tiles_, perTile_.operations());
         whole_.add(tiles_);
 
@@ -82,24 +83,27 @@ private:
     }
 
     /// A work-item folds each tile to one value before the next, so that it does not hold a vector all along.
-    void addTotal(const op::Reduce& original) {
-        const std::string name = original.result.asVariable()->name;
-        op::Reduce ofTile{graph_.local(name + "_tile", original.result.type()), original.kind, original.identity,
-                          substitute(original.value, fusion_.renaming)};
+    void addTotal(const op::Fold& original) {
+        op::Fold ofTile{renamedState(graph_, original.results, "_tile"), original.kind, original.init};
+        for (const Expr& term : original.terms)
+            ofTile.terms.push_back(substitute(term, fusion_.renaming));
         const OperationId id = graph_.control.add(ofTile);
         graph_.mapper.tie(id, Mapper::Role::Within, fusion_.axes);
         graph_.control.insertAfter(graph_.control.body(fusion_.nest.back()).back(), {id});
 
-        const StorageId soFar = whole_.declare(name + "_so_far", original.identity);
-        perTile_.store(soFar, combine(original.kind, perTile_.load(soFar), ofTile.result));
+        const StateStorage soFar(whole_, original.results, "_so_far");
+        soFar.store(whole_, original.init);
+        soFar.store(perTile_, ruleOf(original.kind).merge(soFar.load(perTile_), ofTile.results));
 
-        const Expr result = graph_.local(name, original.result.type());
-        shared_.add(op::Reduce{.result = result,
-                               .kind = original.kind,
-                               .identity = original.identity,
-                               .value = shared_.load(soFar),
-                               .workitems = graph_.workgroupSize});
-        cloner_.rename(original.result, result);
+        const FoldState results = renamedState(graph_, original.results, "");
+        shared_.add(op::Fold{.results = results,
+                             .kind = original.kind,
+                             .init = original.init,
+                             .terms = soFar.load(shared_),
+                             .merges = true,
+                             .workitems = graph_.workgroupSize});
+        for (std::size_t part = 0; part < results.size(); ++part)
+            cloner_.rename(original.results[part], results[part]);
     }
 
     /// Copies what follows the guest's pass, and the declarations of its tensors.
@@ -134,12 +138,13 @@ private:
 
 class FuseTotals : public SiteTransform<Fusion> {
 public:
-    FuseTotals() : SiteTransform("fuse_totals", Need::Optimising, "totals of what another section reads") {}
+    FuseTotals()
+        : SiteTransform("fuse_totals", Need::Optimising, "totals of what another section reads",
+                        {.precedes = {Property::ReductionsTiled, Property::Tiled}}) {}
 
 private:
     std::vector<Fusion> find(const KernelGraph& graph) const override {
-        // Directives could no longer reshape the host's loops freely.
-        return graph.machine.isGpu() && graph.schedule.loops.empty() ? findFusions(graph) : std::vector<Fusion>();
+        return graph.machine.hasWorkitems ? findFusions(graph) : std::vector<Fusion>();
     }
 
     void change(KernelGraph& graph, const Fusion& fusion) const override { Fuser(graph, fusion).run(); }

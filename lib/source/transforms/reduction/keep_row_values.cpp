@@ -1,6 +1,7 @@
 #include "transforms/reduction.hpp"
 
 #include "analysis/queries.hpp"
+#include "support/stack.hpp"
 #include "transforms/block.hpp"
 #include "transforms/reduction/rows.hpp"
 #include "transforms/reduction/shared_reads.hpp"
@@ -40,8 +41,8 @@ std::vector<Nest> likePasses(const KernelGraph& graph, OperationId reduce) {
 std::vector<Expr> valuesIn(const KernelGraph& graph, const Nest& pass) {
     std::vector<Expr> values;
     for (const OperationId id : graph.control.body(pass.back())) {
-        if (const auto* reduce = graph.control.find<op::Reduce>(id))
-            values.push_back(reduce->value);
+        if (const auto* fold = graph.control.find<op::Fold>(id))
+            values.insert(values.end(), fold->terms.begin(), fold->terms.end());
         if (const auto* store = graph.control.find<op::Store>(id))
             values.push_back(store->value);
     }
@@ -79,6 +80,8 @@ private:
     enum class Cost : std::uint8_t { None, Low, High };
 
     Cost costOf(const Expr& e) {
+        if (stackIsLow())
+            return onNewStack([&] { return costOf(e); });
         if (const auto known = cost_.find(e); known != cost_.end())
             return known->second;
         Cost cost = Cost::None;
@@ -121,20 +124,23 @@ Expr positionIn(const KernelGraph& graph, const Nest& pass) {
 
 class KeepRowValues : public SiteTransform<Site> {
 public:
-    KeepRowValues() : SiteTransform("keep_row_values", Need::Optimising, "paths whose passes repeat costly work") {}
+    KeepRowValues()
+        : SiteTransform("keep_row_values", Need::Optimising, "paths whose passes repeat costly work",
+                        {.precedes = {Property::ReductionsTiled, Property::Tiled}}) {}
 
 private:
     std::vector<Site> find(const KernelGraph& graph) const override {
         std::vector<Site> found;
-        if (graph.machine.isGpu() || !graph.schedule.loops.empty())
+        if (graph.machine.hasWorkitems)
             return found;
         const std::int64_t budget =
             graph.schedule.sharedMemory ? graph.schedule.sharedMemory : graph.machine.sharedBytes;
         for (const Path& path : graph.paths) {
-            const std::vector<OperationId> reduces = graph.control.all<op::Reduce>(path.top);
-            const bool isTiny = path.name == tinyPathName;
+            const std::vector<OperationId> reduces = graph.control.all<op::Fold>(path.top);
+            const bool isTiny = path.rows == Path::Rows::InLanes;
             // Across rows, every lane would need room for the longest row.
-            if (reduces.empty() || (!isTiny && (path.tiled || runsAcrossRows(graph, path))))
+            if (reduces.empty() || graph.sections[path.section].steered ||
+                (!isTiny && (path.tiled || runsAcrossRows(graph, path))))
                 continue;
             Site site{likePasses(graph, reduces.front()), isTiny ? longestTinyRow : longestFusedRow};
             site.longest = std::clamp<std::int64_t>(

@@ -1,8 +1,9 @@
 #include "transforms/reduction/partial_results.hpp"
 
-#include "transforms/block.hpp"
+#include "transforms/reduction/fold_state.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace tileroll {
 namespace {
@@ -28,8 +29,8 @@ public:
         epilogue.erase(epilogue.begin(), std::ranges::find(epilogue, reduction_.loop) + 1);
 
         Block results(graph_);
-        for (const OperationId reduce : graph_.control.all<op::Reduce>(reduction_.loop))
-            publish(graph_.control.get<op::Reduce>(reduce), results);
+        for (const OperationId reduce : graph_.control.all<op::Fold>(reduction_.loop))
+            publish(graph_.control.get<op::Fold>(reduce), results);
         const StorageId finishes = always_.declare("finishes", integer(DataType::I32, 1), true);
         const StorageId counters = temporary("arrivals", DataType::I64, extentOf(reduction_.group), true);
         const Expr counter = graph_.coordinates.variable(reduction_.group);
@@ -66,29 +67,38 @@ private:
     }
 
     /// Stores the chunk's result, and has `results` define the whole one in its place.
-    void publish(op::Reduce& reduce, Block& results) {
-        const Expr whole = reduce.result;
-        const std::string name = whole.asVariable()->name;
-        reduce.result = graph_.local(name + "_chunk", whole.type());
-        const StorageId total = always_.declare(name + "_total", reduce.result);
-        const StorageId partials =
-            temporary(name + "_partials", whole.type().element, extentOf(reduction_.row) * chunks_ * lanes(), false);
-        op::Store& store = several_.store(partials, reduce.result, slot(chunk_));
-        if (reduction_.position)
-            store.place.guard = equal(graph_.coordinates.variable(*reduction_.position), 0);
-        last_.store(total, cast(whole.type(), foldPartials(reduce, partials)));
-        results.add(graph_.addLoad(whole, total, 0));
+    void publish(op::Fold& fold, Block& results) {
+        const FoldState whole = std::exchange(fold.results, renamedState(graph_, fold.results, "_chunk"));
+        const StateStorage total(always_, whole, "_total");
+        total.store(always_, fold.results);
+        std::vector<StorageId> parts;
+        for (const Expr& part : whole)
+            parts.push_back(temporary(part.asVariable()->name + "_partials", part.type().element,
+                                      extentOf(reduction_.row) * chunks_ * lanes(), false));
+        const StateStorage partials(std::move(parts));
+        for (const OperationId store : partials.store(several_, fold.results, slot(chunk_)))
+            if (reduction_.position)
+                placeOf(graph_.control[store])->guard = equal(graph_.coordinates.variable(*reduction_.position), 0);
+        FoldState merged = foldPartials(fold, partials);
+        for (std::size_t part = 0; part < whole.size(); ++part)
+            merged[part] = cast(whole[part].type(), merged[part]);
+        total.store(last_, merged);
+        total.loadInto(graph_, results, whole);
     }
 
-    Expr foldPartials(op::Reduce fold, StorageId partials) {
-        const bool widens = fold.kind == ReduceKind::Sum && fold.result.type() == DataType::F32;
-        const Type type = widens ? DataType::F64 : fold.result.type();
+    FoldState foldPartials(op::Fold fold, const StateStorage& partials) {
         const DimensionId chunk = graph_.coordinates.add(Dimension::Kind::Axis, "chunk", chunks_);
         Block body(graph_);
-        fold.value = cast(type, body.load(partials, slot(graph_.coordinates.variable(chunk))));
-        graph_.control.get<op::Load>(body.operations().front()).coherent = true;
-        fold.result = graph_.local(fold.result.asVariable()->name + "s", type);
-        fold.identity = cast(type, fold.identity);
+        fold.terms = partials.load(body, slot(graph_.coordinates.variable(chunk)));
+        for (const OperationId load : body.operations())
+            graph_.control.get<op::Load>(load).coherent = true;
+        if (rounds(fold)) {
+            fold.terms = widenedState(fold.terms);
+            fold.init = widenedState(fold.init);
+        }
+        for (std::size_t part = 0; part < fold.results.size(); ++part)
+            fold.results[part] = graph_.local(fold.results[part].asVariable()->name + "s", fold.init[part].type());
+        fold.merges = true;
         fold.left = fold.right = Expr();
         graph_.mapper.tie(body.add(fold), Mapper::Role::Within, chunk);
 
@@ -101,7 +111,7 @@ private:
             loop = loops.outer;
         }
         last_.add(loop);
-        return fold.result;
+        return fold.results;
     }
 
     KernelGraph& graph_;

@@ -9,7 +9,7 @@ namespace tileroll {
 
 std::vector<std::size_t> reducingPaths(const KernelGraph& graph) {
     std::vector<std::size_t> found =
-        pathsWhere(graph, [&](const Path& p) { return !p.tiled && !graph.control.all<op::Reduce>(p.top).empty(); });
+        pathsWhere(graph, [&](const Path& p) { return !p.tiled && !graph.control.all<op::Fold>(p.top).empty(); });
     std::ranges::reverse(found);
     return found;
 }
@@ -31,6 +31,7 @@ Expr lengthOf(const KernelGraph& graph, const std::vector<OperationId>& nest) {
 bool canSpecialise(const KernelGraph& graph, std::size_t path) {
     const auto isPlanned = [&](OperationId loop) { return graph.extentOf(loop).time() <= Time::Plan; };
     return (path == 0 || graph.paths[path - 1].section != graph.paths[path].section) && graph.paths[path].useVectors &&
+           !graph.sections[graph.paths[path].section].steered &&
            std::ranges::all_of(graph.control.all<op::ForLoop>(graph.paths[path].top), isPlanned);
 }
 

@@ -2,15 +2,13 @@
 // through.
 #pragma once
 
+#include "sections/section.hpp"
+
 #include <tileroll/unstable/loops.hpp>
 
 namespace tileroll {
 
-/// The most points in a pass, where several follow each other.
-constexpr std::int64_t longestFusedRow = 65536;
-
-/// The path that gives each lane a row. More lanes would only take longer to fill.
-constexpr std::string_view tinyPathName = "tiny";
+/// Where each lane has a row. More lanes would only take longer to fill.
 constexpr std::int64_t longestTinyRow = 24;
 constexpr int tinyRowLanes = 8;
 
@@ -23,7 +21,7 @@ bool runsAcrossRows(const KernelGraph& graph, const Path& path);
 /// The points of a nest.
 Expr lengthOf(const KernelGraph& graph, const std::vector<OperationId>& nest);
 
-/// Whether it is its section's first, and the plan knows the length of all its loops.
+/// Whether it is its section's first, no directive steers it, and the plan knows the length of all its loops.
 bool canSpecialise(const KernelGraph& graph, std::size_t path);
 
 /// Puts a copy of the path before it, to take the items that meet what the copy goes on to assume.

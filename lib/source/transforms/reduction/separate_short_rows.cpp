@@ -60,13 +60,14 @@ void tileWithRowsInLanes(KernelGraph& graph, Path& path) {
 
 class SeparateShortRows : public SiteTransform<ShortRows> {
 public:
-    SeparateShortRows() : SiteTransform("separate_short_rows", Need::Optimising, "paths whose rows may be short") {}
+    SeparateShortRows()
+        : SiteTransform("separate_short_rows", Need::Optimising, "paths whose rows may be short",
+                        {.precedes = {Property::ReductionsTiled, Property::Tiled}}) {}
 
 private:
     std::vector<ShortRows> find(const KernelGraph& graph) const override {
         std::vector<ShortRows> found;
-        // Directives would shape only the path whose loops they name.
-        if (graph.machine.isGpu() || !graph.schedule.loops.empty())
+        if (graph.machine.hasWorkitems)
             return found;
         for (const std::size_t path : reducingPaths(graph)) {
             if (!canSpecialise(graph, path))
@@ -81,14 +82,15 @@ private:
     void change(KernelGraph& graph, const ShortRows& site) const override {
         std::size_t general = site.path;
         if (!site.areTiny.isFalse()) {
-            Path& path = specialise(graph, general++, std::string(tinyPathName));
+            Path& path = specialise(graph, general++, "tiny");
+            path.rows = Path::Rows::InLanes;
             path.assume(site.areTiny);
             tileWithRowsInLanes(graph, path);
         }
         if (site.areShort.time() == Time::Plan) {
             Path& path = specialise(graph, general, "short");
             path.assume(site.areShort);
-            path.hasShortRows = true;
+            path.rows = Path::Rows::Short;
         }
     }
 };

@@ -2,6 +2,7 @@
 
 #include "analysis/queries.hpp"
 #include "transforms/product/product.hpp"
+#include "transforms/reduction/fold_state.hpp"
 
 #include <algorithm>
 #include <set>
@@ -27,7 +28,7 @@ std::vector<DimensionId> axesOfLast(const KernelGraph& graph, const Path& path) 
 bool pairAxes(const KernelGraph& graph, const LoadedElement& ours, const LoadedElement& theirs, Fusion& fusion) {
     const CoordinateGraph& coordinates = graph.coordinates;
     std::vector<DimensionId> free = CoordinateGraph::dimensionsIn(theirs.offset);
-    for (const DimensionId axis : axesOfLast<op::Reduce>(graph, graph.paths[fusion.guest])) {
+    for (const DimensionId axis : axesOfLast<op::Fold>(graph, graph.paths[fusion.guest])) {
         const Expr step = coefficientOf(ours.offset, coordinates.variable(axis));
         const auto twin = std::ranges::find_if(free, [&](DimensionId other) {
             return coordinates[other].extent == coordinates[axis].extent &&
@@ -62,11 +63,8 @@ std::optional<Fusion> match(const KernelGraph& graph, const Fusion& sections) {
 
 /// The one pass of a path that reduces all of its points to single values, in any order; or no loops.
 Nest passOfTotals(const KernelGraph& graph, const Path& path) {
-    const std::vector<OperationId> reduces = graph.control.all<op::Reduce>(path.top);
-    const auto dependsOnOrder = [&](OperationId id) {
-        const auto& reduce = graph.control.get<op::Reduce>(id);
-        return reduce.kind == ReduceKind::Sum && isFloat(reduce.result.type().element);
-    };
+    const std::vector<OperationId> reduces = graph.control.all<op::Fold>(path.top);
+    const auto dependsOnOrder = [&](OperationId id) { return rounds(graph.control.get<op::Fold>(id)); };
     if (path.tiled || reduces.empty() || std::ranges::any_of(reduces, dependsOnOrder))
         return {};
     const auto isLong = [&](OperationId loop) { return graph.extentOf(loop) != Expr(1); };
@@ -110,7 +108,8 @@ std::vector<Fusion> findFusions(const KernelGraph& graph) {
     std::set<int> sections;
     std::vector<std::size_t> firsts = pathsWhere(graph, [&](const Path& path) {
         const auto isDeclare = [&](OperationId id) { return id == path.top || graph.control.find<op::Declare>(id); };
-        return sections.insert(path.section).second && std::ranges::all_of(graph.control.body(path.root), isDeclare);
+        return sections.insert(path.section).second && !graph.sections[path.section].steered &&
+               std::ranges::all_of(graph.control.body(path.root), isDeclare);
     });
     const auto perItem = [&](std::size_t path) { return graph.sections[graph.paths[path].section].item.has_value(); };
 
@@ -119,7 +118,7 @@ std::vector<Fusion> findFusions(const KernelGraph& graph) {
         const Nest pass = passOfTotals(graph, graph.paths[guest]);
         for (const std::size_t host : pass.empty() ? std::vector<std::size_t>() : firsts) {
             const bool isFree = graph.paths[host].tiled && std::ranges::count(found, host, &Fusion::host) == 0 &&
-                                graph.control.all<op::Reduce>(graph.paths[host].top).empty();
+                                graph.control.all<op::Fold>(graph.paths[host].top).empty();
             if (const auto fusion =
                     isFree && perItem(host) == perItem(guest) ? match(graph, {guest, host, pass}) : std::nullopt) {
                 found.push_back(*fusion);

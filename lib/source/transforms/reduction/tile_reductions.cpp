@@ -1,6 +1,7 @@
 #include "transforms/reduction.hpp"
 
 #include "analysis/queries.hpp"
+#include "transforms/reduction/fold_state.hpp"
 #include "transforms/reduction/partial_results.hpp"
 #include "transforms/reduction/rows.hpp"
 #include "transforms/tiling/tile_sizes.hpp"
@@ -17,25 +18,25 @@ using Nest = std::vector<OperationId>;
 // A chunk is short enough for its f32 sum to stay accurate, and long enough to pay for its ticket.
 constexpr int gpuChunkRounds = 16;
 constexpr int gpuWidestColumns = 32;
-constexpr std::int64_t cpuChunkElements = 16384;
 constexpr std::int64_t cpuChunkRows = 256;
 constexpr std::int64_t cpuChunkRowsIfNarrow = 1024;
-constexpr int cpuAccumulators = 2;
 // The most terms that one f32 accumulator takes before its error shows.
 constexpr std::int64_t longestChain = 2048;
 
 /// Has the `f32` sums of a pass accumulate in `f64`.
 void widenSums(KernelGraph& graph, OperationId pass) {
-    for (const OperationId id : graph.control.all<op::Reduce>(pass)) {
-        auto& reduce = graph.control.get<op::Reduce>(id);
-        if (reduce.kind != ReduceKind::Sum || reduce.result.type() != DataType::F32)
+    for (const OperationId id : graph.control.all<op::Fold>(pass)) {
+        auto& fold = graph.control.get<op::Fold>(id);
+        if (!rounds(fold) || fold.results.front().type() != DataType::F32)
             continue;
-        const Expr wide = graph.local(reduce.result.asVariable()->name + "_wide", DataType::F64);
-        const op::Assign narrowed{std::exchange(reduce.result, wide), cast(DataType::F32, wide)};
-        reduce.identity = cast(DataType::F64, reduce.identity);
-        reduce.value = cast(DataType::F64, reduce.value);
-        reduce.left = reduce.right = Expr();
-        graph.control.insertAfter(pass, {graph.control.add(narrowed)});
+        for (Expr& result : fold.results) {
+            const Expr wide = graph.local(result.asVariable()->name + "_wide", DataType::F64);
+            const op::Assign narrowed{std::exchange(result, wide), cast(DataType::F32, wide)};
+            graph.control.insertAfter(pass, {graph.control.add(narrowed)});
+        }
+        fold.init = widenedState(fold.init);
+        fold.terms = widenedState(fold.terms);
+        fold.left = fold.right = Expr();
     }
 }
 
@@ -50,7 +51,7 @@ public:
                                              : "reduces an inner axis: neighbours share a row");
         const OperationId rows = fuseRows();
         chunks_.row = chunks_.group = graph_.dimensionOf(rows);
-        if (graph_.machine.isGpu())
+        if (graph_.machine.hasWorkitems)
             tileForGpu(rows);
         else
             tileForCpu(rows);
@@ -68,7 +69,7 @@ private:
             const OperationId innermost = rowLoops_.back();
             // A walk down a column should use whole cache lines.
             const int lanes = lanesFor(graph_, path_, innermost, 4);
-            rowLoops_.back() = splitOffLanes(graph_, path_, innermost, lanes, graph_.machine.isGpu());
+            rowLoops_.back() = splitOffLanes(graph_, path_, innermost, lanes, graph_.machine.vectorAlignment > 0);
             if (rowLoops_.back() != innermost)
                 chunks_.lane = graph_.dimensionOf(innermost);
         }
@@ -87,8 +88,9 @@ private:
         int inFlight = gpuChunkRounds;
         for (Nest& pass : passes_) {
             const int lanes = acrossRows_ ? 1 : lanesFor(graph_, path_, pass.back());
-            inFlight = std::min(inFlight, path_.holdsRows ? iterationsHeld(graph_, pass.back(), lanes)
-                                                          : iterationsInFlight(graph_, pass.back(), lanes));
+            inFlight = std::min(inFlight, path_.rows == Path::Rows::InRegisters
+                                              ? iterationsHeld(graph_, pass.back(), lanes)
+                                              : iterationsInFlight(graph_, pass.back(), lanes));
             // Rows that end in part of a vector could not all be aligned anyway.
             const bool exact = pass.size() > 1 || graph_.extentOf(rows) != Expr(1);
             pass.back() = splitOffLanes(graph_, path_, pass.back(), lanes, exact);
@@ -101,7 +103,7 @@ private:
         const Expr contiguous = acrossRows_ ? min(atMost(atLargestSizes(graph_.extentOf(rows)), gpuWidestColumns),
                                                   max(floorDiv(size, fewestSharers), 1))
                                             : atMost(ceilDiv(longestPass(), inFlight), size);
-        if (path_.holdsRows)
+        if (path_.rows == Path::Rows::InRegisters)
             path_.assume(lessEqual(longestPass(), inFlight * size));
         const Expr other = max(floorDiv(size, contiguous), 1);
         const Expr rowsPerTile = acrossRows_ ? contiguous : other;
@@ -114,9 +116,9 @@ private:
         chunks_.group = path_.tileNumbers.front();
         chunks_.position = position;
 
-        for (const OperationId id : graph_.control.all<op::Reduce>(path_.top)) {
-            graph_.control.get<op::Reduce>(id).workitems = sharers;
-            graph_.control.get<op::Reduce>(id).workitemStride = acrossRows_ ? contiguous : 1;
+        for (const OperationId id : graph_.control.all<op::Fold>(path_.top)) {
+            graph_.control.get<op::Fold>(id).workitems = sharers;
+            graph_.control.get<op::Fold>(id).workitemStride = acrossRows_ ? contiguous : 1;
         }
         for (const OperationId id : body)
             if (auto* store = std::get_if<op::Store>(&graph_.control[id]))
@@ -129,15 +131,15 @@ private:
     OperationId sharePass(OperationId loop, DimensionId position, int inFlight) {
         const Expr sharers = graph_.coordinates[position].extent;
         const Expr longest = atLargestSizes(graph_.extentOf(loop));
-        const SplitLoops rounds = split(graph_, loop, sharers, false, {"_round", "_position"});
-        bind(graph_, rounds.inner, position);
-        OperationId remaining = rounds.outer;
+        const SplitLoops turns = split(graph_, loop, sharers, false, {"_round", "_position"});
+        bind(graph_, turns.inner, position);
+        OperationId remaining = turns.outer;
         const int perChunk = acrossRows_ ? 2 * gpuChunkRounds : gpuChunkRounds;
         if (chunked_ && !lessEqual(longest, perChunk * sharers).isTrue())
             remaining = splitIntoTiles(graph_, path_, remaining, perChunk);
         const SplitLoops unrolled = split(graph_, remaining, inFlight);
         setKind(graph_, unrolled.inner, Kind::Unrolled);
-        if (!path_.holdsRows)
+        if (path_.rows != Path::Rows::InRegisters)
             return unrolled.outer;
         bind(graph_, unrolled.outer, graph_.coordinates.derive(0));
         return unrolled.inner;
@@ -145,22 +147,22 @@ private:
 
     /// On the CPU, whether one accumulator could take too many of a pass's terms.
     bool hasLongChain(const Nest& pass, int lanes, std::int64_t chunkElements) const {
-        const bool isOneShortRow = path_.hasShortRows && !acrossRows_ && pass.size() == 1;
+        const bool isOneShortRow = path_.rows == Path::Rows::Short && !acrossRows_ && pass.size() == 1;
         if (isOneShortRow || (chunked_ && acrossRows_))
             return false;
-        std::int64_t accumulators = lanes == 1 || path_.hasShortRows ? lanes : lanes * cpuAccumulators;
+        std::int64_t accumulators = lanes == 1 || path_.rows == Path::Rows::Short ? lanes : lanes * accumulators_;
         // Rows that fill no vector leave accumulators idle. A chunk has few of them.
         if (!chunked_ && pass.size() > 1)
             accumulators = std::clamp<std::int64_t>(
-                graph_.extentOf(pass.back()).asInteger().value_or(path_.hasShortRows ? 1 : accumulators), 1,
-                accumulators);
+                graph_.extentOf(pass.back()).asInteger().value_or(path_.rows == Path::Rows::Short ? 1 : accumulators),
+                1, accumulators);
         const Expr terms = min(lengthOf(graph_, pass), chunked_ ? chunkElements : longestFusedRow);
         return !lessEqual(terms, longestChain * accumulators).isTrue();
     }
 
     void tileForCpu(OperationId rows) {
         constexpr int vectorsPerTile = 16;
-        const std::int64_t elements = scheduledTile(graph_, cpuChunkElements);
+        const std::int64_t elements = scheduledTile(graph_, graph_.machine.costs.tileElements);
         const Expr vectors = max(min(atLargestSizes(graph_.extentOf(rows)), vectorsPerTile), 1);
         const Expr chunkRows = max(floorDiv(cpuChunkRowsIfNarrow, vectors), cpuChunkRows);
         splitIntoTiles(graph_, path_, rows, acrossRows_ ? vectors : max(floorDiv(elements, longestPass()), 1));
@@ -173,9 +175,10 @@ private:
                     blockForCache(graph_, path_, pass, acrossRows_ ? chunkRows : (elements + lanes - 1) / lanes * lanes,
                                   1, longestChain / 2);
             pass.back() = splitOffLanes(graph_, path_, pass.back(), lanes);
-            const bool isShort = path_.hasShortRows || less(graph_.extentOf(pass.back()), cpuAccumulators).isTrue();
+            const bool isShort =
+                path_.rows == Path::Rows::Short || less(graph_.extentOf(pass.back()), accumulators_).isTrue();
             if (lanes > 1 && !isShort && graph_.control.get<op::ForLoop>(pass.back()).reduces) {
-                const SplitLoops unrolled = split(graph_, pass.back(), cpuAccumulators);
+                const SplitLoops unrolled = split(graph_, pass.back(), accumulators_);
                 setKind(graph_, unrolled.inner, Kind::Unrolled);
                 pass.back() = unrolled.outer;
             }
@@ -188,26 +191,28 @@ private:
     std::vector<Nest> passes_;
     bool chunked_;
     bool acrossRows_;
+    int accumulators_ = graph_.machine.costs.accumulators;
     ChunkedReduction chunks_{};
 };
 
 bool canHoldRows(const KernelGraph& graph, std::size_t index) {
     const Path& path = graph.paths[index];
-    // Directives name the loops that such a path lacks.
-    return graph.machine.isGpu() && !graph.skips("reuse_loads") && graph.schedule.loops.empty() &&
-           canSpecialise(graph, index) && passNests(graph, path).size() > 1 && !runsAcrossRows(graph, path);
+    return graph.machine.hasWorkitems && graph.willHave(Property::LoadsReused) && canSpecialise(graph, index) &&
+           passNests(graph, path).size() > 1 && !runsAcrossRows(graph, path);
 }
 
 class TileReductions : public SiteTransform<std::size_t> {
 public:
-    TileReductions() : SiteTransform("tile_reductions", Need::Optimising, "paths that reduce") {}
+    TileReductions()
+        : SiteTransform("tile_reductions", Need::Optimising, "paths that reduce",
+                        {.precedes = {Property::Tiled}, .establishes = {Property::ReductionsTiled}}) {}
 
 private:
     std::vector<std::size_t> find(const KernelGraph& graph) const override { return reducingPaths(graph); }
 
     void change(KernelGraph& graph, const std::size_t& site) const override {
         if (canHoldRows(graph, site)) {
-            specialise(graph, site, "held").holdsRows = true;
+            specialise(graph, site, "held").rows = Path::Rows::InRegisters;
             ReductionTiler(graph, graph.paths[site + 1]).run();
         }
         ReductionTiler(graph, graph.paths[site]).run();

@@ -7,7 +7,8 @@ namespace {
 
 class DropRedundantPaths : public SiteTransform<OperationId> {
 public:
-    DropRedundantPaths() : SiteTransform("drop_redundant_paths", Need::Optimising, "redundant paths") {}
+    DropRedundantPaths()
+        : SiteTransform("drop_redundant_paths", Need::Optimising, "redundant paths", {.precedes = {Property::Tiled}}) {}
 
 private:
     std::vector<OperationId> find(const KernelGraph& graph) const override {

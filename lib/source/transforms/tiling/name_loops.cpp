@@ -15,7 +15,9 @@ struct Namesake {
 
 class NameLoops : public SiteTransform<Namesake> {
 public:
-    NameLoops() : SiteTransform(std::string(directivesFollow), Need::Required, "loops that share a name") {}
+    NameLoops()
+        : SiteTransform(std::string(directivesFollow), Need::Required, "loops that share a name",
+                        {.precedes = {Property::Distributed}, .establishes = {Property::Tiled}}) {}
 
 private:
     std::vector<Namesake> find(const KernelGraph& graph) const override {

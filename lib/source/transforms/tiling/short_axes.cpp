@@ -14,7 +14,8 @@ bool isShortStep(const Expr& step) {
 
 std::optional<OperationId> findShortAxis(const KernelGraph& graph, const Path& path,
                                          const std::vector<OperationId>& loops) {
-    if (graph.machine.isGpu() || !path.useVectors || loops.size() < 2 || graph.skips("merge_accesses"))
+    if (!graph.machine.permutesLanes || !path.useVectors || loops.size() < 2 ||
+        !graph.willHave(Property::AccessesMerged))
         return std::nullopt;
     const std::vector<AccessPattern> accesses = accessesIn(graph, loops.back());
     for (const OperationId loop : loops) {
@@ -27,8 +28,7 @@ std::optional<OperationId> findShortAxis(const KernelGraph& graph, const Path& p
         };
         const auto suits = [&](const AccessPattern& access) {
             const Expr step = coefficientOf(access.offset, along);
-            return step == Expr(0) || step == Expr(1) || step == graph.extentOf(loop) ||
-                   (graph.edition >= 2 && step == -graph.extentOf(loop));
+            return step == Expr(0) || step == Expr(1) || step == graph.extentOf(loop) || step == -graph.extentOf(loop);
         };
         if (std::ranges::any_of(accesses, isInterleaved) && std::ranges::all_of(accesses, suits))
             return loop;

@@ -13,9 +13,6 @@ namespace tileroll {
 namespace {
 
 using Kind = op::ForLoop::Kind;
-constexpr int bankBytes = 4;
-constexpr int cacheLineOnGpu = 128;
-
 struct Site {
     std::size_t path;
     /// Along the loads' direction, around the loop along the stores'.
@@ -58,7 +55,7 @@ public:
         const OperationId loaded = cloner_(site_.loaded);
         const OperationId stored = cloner_.copyOf(site_.stored);
         before_.push_back(loaded);
-        if (graph_.machine.isGpu()) {
+        if (graph_.machine.hasWorkitems) {
             // The first barrier keeps this tile's writes behind the last tile's reads.
             before_.insert(before_.end() - 1, graph_.control.add(op::Barrier{}));
             before_.push_back(graph_.control.add(op::Barrier{}));
@@ -74,7 +71,7 @@ private:
     /// Whether the second nest would only copy a tile that is one piece of the output.
     bool canStoreDirectly() const {
         const std::vector<OperationId> stores = graph_.control.all<op::Store>(site_.stored);
-        return !graph_.machine.isGpu() && flat_ && stores.size() == 1 &&
+        return graph_.machine.streamsStores && flat_ && stores.size() == 1 &&
                graph_.control.get<op::Store>(stores.front()).value == site_.cut.values.front();
     }
 
@@ -92,7 +89,8 @@ private:
 
     /// Rows an odd number of banks apart let a wave write a column without conflicts.
     std::int64_t pitchFor(DataType type) const {
-        const bool padded = graph_.machine.isGpu() && !flat_;
+        const int bankBytes = graph_.machine.bankBytes;
+        const bool padded = bankBytes > 0 && !flat_;
         return rowLength_ + (padded ? std::max(bankBytes / sizeOf(type), 1) : 0);
     }
 
@@ -119,14 +117,14 @@ private:
             const DataType type = graph_[tiles_[i]].type;
             const Expr offset = tileOffset(type, graph_.variableOf(loaded), graph_.variableOf(stored));
             stores.push_back(graph_.addStore(tiles_[i], offset, cast(type, cloner_(site_.cut.values[i]))));
-            if (!graph_.machine.isGpu())
+            if (!graph_.machine.hasWorkitems)
                 graph_.mapper.tie(stores.back(), Mapper::Role::Within, axes);
         }
         body.insert(body.end(), stores.begin(), stores.end());
         graph_.control.setBody(stored, body);
         removeUnusedLoads(graph_, stored);
         reorder(graph_, {stored, loaded});
-        if (graph_.machine.isGpu())
+        if (graph_.machine.hasWorkitems)
             spreadOverLines(stored, loaded);
         else
             passThroughRegisters(stored, loaded, stores);
@@ -139,7 +137,7 @@ private:
         for (const AccessPattern& access : accessesIn(graph_, along))
             bytes = std::max(bytes, access.isContiguousAlong(graph_.variableOf(along)) ? access.elementBytes : 1);
         const OperationId vectors = splitOffLanes(graph_, path_, along, lanes);
-        const int perLine = cacheLineOnGpu / (lanes * bytes);
+        const int perLine = graph_.machine.cacheLineBytes / (lanes * bytes);
         const std::int64_t count = *graph_.extentOf(vectors).asInteger();
         if (lanes > 1 && count > perLine && count % perLine == 0)
             reorder(graph_, {split(graph_, vectors, perLine, true, {"_line", "_in_line"}).outer, across});
@@ -207,7 +205,7 @@ private:
         graph_.control.prepend(site_.stored, loads);
         removeUnusedLoads(graph_, site_.stored);
 
-        if (!flat_ && graph_.machine.isGpu())
+        if (!flat_ && graph_.machine.hasWorkitems)
             return spreadOverLines(site_.loaded, site_.stored);
         const OperationId along = flat_ ? fuse(graph_, {site_.loaded, site_.stored}) : site_.stored;
         splitOffLanes(graph_, path_, along, lanesFor(graph_, path_, along, 2));
@@ -227,7 +225,9 @@ private:
 
 class StageThroughShared : public SiteTransform<Site> {
 public:
-    StageThroughShared() : SiteTransform("stage_through_shared", Need::Optimising, "transposing tiles") {}
+    StageThroughShared()
+        : SiteTransform("stage_through_shared", Need::Optimising, "transposing tiles",
+                        {.precedes = {Property::Tiled}}) {}
 
 private:
     std::vector<Site> find(const KernelGraph& graph) const override {

@@ -1,5 +1,7 @@
 #include "transforms/tiling/staging_cut.hpp"
 
+#include "support/stack.hpp"
+
 #include <algorithm>
 #include <unordered_set>
 
@@ -13,6 +15,8 @@ struct Sides {
 };
 
 Sides sidesOf(const Expr& e, std::unordered_map<Expr, Sides>& known) {
+    if (stackIsLow())
+        return onNewStack([&] { return sidesOf(e, known); });
     if (const auto found = known.find(e); found != known.end())
         return found->second;
     Sides sides;

@@ -12,7 +12,6 @@
 namespace tileroll {
 namespace {
 
-constexpr std::int64_t cpuTileElements = 16384;
 // Where each element runs a loop of its own.
 constexpr std::int64_t cpuTileRows = 64;
 constexpr int interleavedBytes = 2048;
@@ -60,12 +59,14 @@ void unrollInnermost(KernelGraph& graph, std::vector<OperationId>& loops, Operat
 
 class TileElements : public SiteTransform<std::size_t> {
 public:
-    TileElements() : SiteTransform("tile_elements", Need::Required, "paths not yet tiled") {}
+    TileElements()
+        : SiteTransform("tile_elements", Need::Required, "paths not yet tiled", {.precedes = {Property::Tiled}}) {}
 
 private:
     std::vector<std::size_t> find(const KernelGraph& graph) const override {
         return pathsWhere(graph, [&](const Path& path) {
-            return !path.tiled && (graph.skips("tile_reductions") || graph.control.all<op::Reduce>(path.top).empty());
+            return !path.tiled &&
+                   (!graph.willHave(Property::ReductionsTiled) || graph.control.all<op::Fold>(path.top).empty());
         });
     }
 
@@ -78,14 +79,15 @@ private:
         const int lanes = isFlat ? lanesFor(graph, path, loops.back(), 2) : 1;
         const bool interleaved = isFlat && interleaveRows(graph, loops);
         std::int64_t elements = 0;
-        if (graph.machine.isGpu()) {
+        if (graph.machine.hasWorkitems) {
             const std::int64_t perRound = std::int64_t{graph.workgroupSize} * lanes;
             const int rounds = isFlat ? iterationsInFlight(graph, loops.back(), lanes) : 1;
             elements = std::max<std::int64_t>(scheduledTile(graph, perRound * rounds) / perRound, 1) * perRound;
             loops.back() = splitOffLanes(graph, path, loops.back(), lanes, loops.size() > 1);
             splitIntoTiles(graph, path, fuse(graph, loops), elements / lanes);
         } else {
-            elements = (scheduledTile(graph, isFlat ? cpuTileElements : cpuTileRows) + lanes - 1) / lanes * lanes;
+            elements = (scheduledTile(graph, isFlat ? graph.machine.costs.tileElements : cpuTileRows) + lanes - 1) /
+                       lanes * lanes;
             splitOffLanes(graph, path, blockForCache(graph, path, loops, elements, interleaved ? 2 : 1).back(), lanes);
         }
         path.notes.push_back(fmt::format("tiles of {} elements", elements));

@@ -2,6 +2,7 @@
 
 #include "analysis/access_patterns.hpp"
 #include "analysis/queries.hpp"
+#include "support/stack.hpp"
 #include "transforms/tiling/short_axes.hpp"
 
 #include <fmt/format.h>
@@ -13,14 +14,14 @@
 namespace tileroll {
 namespace {
 
-constexpr int gpuAccessBytes = 16;
-
 /// The widest type among the values that change with `loop`'s variable.
 int widestVaryingBytes(const KernelGraph& graph, OperationId loop) {
     IndexWalker walker(graph.coordinates);
     std::unordered_map<Expr, bool> varies{{graph.variableOf(loop), true}};
     int widest = 1;
-    const std::function<bool(const Expr&)> visit = [&](const Expr& e) {
+    const std::function<bool(const Expr&)> visit = [&](const Expr& e) -> bool {
+        if (stackIsLow())
+            return onNewStack([&] { return visit(e); });
         if (const auto known = varies.find(e); known != varies.end())
             return known->second;
         bool result = false;
@@ -38,16 +39,22 @@ int widestVaryingBytes(const KernelGraph& graph, OperationId loop) {
         } else if (const auto* store = graph.control.find<op::Store>(id)) {
             visit(walker.resolve(store->value));
             widest = std::max(widest, sizeOf(store->value.type().element));
-        } else if (const auto* reduce = graph.control.find<op::Reduce>(id)) {
-            varies[reduce->result] = visit(walker.resolve(reduce->value));
-            widest = std::max(widest, sizeOf(reduce->result.type().element));
+        } else if (const auto* fold = graph.control.find<op::Fold>(id)) {
+            bool changes = false;
+            for (const Expr& term : fold->terms)
+                changes = visit(walker.resolve(term)) || changes;
+            for (const Expr& part : fold->results) {
+                varies[part] = changes;
+                widest = std::max(widest, sizeOf(part.type().element));
+            }
         }
     }
     return widest;
 }
 
 int gpuLanes(const KernelGraph& graph, OperationId loop) {
-    int narrowest = gpuAccessBytes;
+    const int accessBytes = graph.machine.vectorBytes;
+    int narrowest = accessBytes;
     int widest = 1;
     for (const AccessPattern& access : accessesIn(graph, loop)) {
         if (access.isContiguousAlong(graph.variableOf(loop))) {
@@ -56,7 +63,7 @@ int gpuLanes(const KernelGraph& graph, OperationId loop) {
         }
     }
     // Past two accesses per vector, neighbouring work-items no longer share cache lines.
-    return std::min(gpuAccessBytes / narrowest, 2 * gpuAccessBytes / widest);
+    return std::min(accessBytes / narrowest, 2 * accessBytes / widest);
 }
 
 /// Whether the loop mostly waits for the chain of dependent steps in one `exp`.
@@ -97,15 +104,15 @@ int iterationsLoading(const KernelGraph& graph, OperationId loop, int lanes, int
 } // namespace
 
 int lanesFor(const KernelGraph& graph, const Path& path, OperationId loop, int registers) {
-    if (!path.useVectors || graph.skips("vectorise"))
+    if (!path.useVectors || !graph.willHave(Property::Vectorised))
         return 1;
-    int lanes =
-        graph.machine.isGpu() ? gpuLanes(graph, loop) : cpuLanes(graph, loop, path.hasShortRows ? 1 : registers);
+    int lanes = graph.machine.hasWorkitems ? gpuLanes(graph, loop)
+                                           : cpuLanes(graph, loop, path.rows == Path::Rows::Short ? 1 : registers);
     if (graph.schedule.vector)
         lanes = std::min(lanes, graph.schedule.vector);
     if (graph.shrink > 1)
         lanes = std::max(lanes >> (graph.shrink - 1), 1);
-    const auto extent = graph.edition >= 2 ? rangeOf(graph.extentOf(loop)).highest : graph.extentOf(loop).asInteger();
+    const auto extent = rangeOf(graph.extentOf(loop)).highest;
     if (extent && *extent < lanes)
         lanes = int(std::bit_ceil(std::uint64_t(std::max<std::int64_t>(*extent, 1))));
     return lanes;

@@ -14,7 +14,6 @@ namespace tileroll {
 namespace {
 
 constexpr std::int64_t longestWholeRow = 256;
-constexpr int shortestOnGpu = 8;
 
 /// Loops that are contiguous in one access, outermost first.
 struct Direction {
@@ -103,30 +102,31 @@ TileShape chooseShape(const KernelGraph& graph, const Transposition& t, bool who
     if (asked.size() >= 2)
         return {asked[asked.size() - 2], asked.back()};
 
-    const bool gpu = graph.machine.isGpu();
-    const std::int64_t bytes = (gpu ? 16384 : 65536) >> graph.shrink;
+    const bool gpu = graph.machine.hasWorkitems;
+    const Machine::Costs& costs = graph.machine.costs;
+    const std::int64_t bytes = costs.stagingBytes >> graph.shrink;
     const std::int64_t mostElements = gpu ? 32 * graph.workgroupSize : bytes;
     const std::int64_t elements =
         floorToPowerOfTwo(scheduledTile(graph, std::min(bytes / t.stagedBytes, mostElements)));
     const std::int64_t rowBytes = gpu ? std::min(128 * t.stored.access.elementBytes, 256) : 256;
 
     std::int64_t stored = fittedTo(t.stored.length, std::min(rowBytes / t.stored.access.elementBytes, elements));
-    // On the CPU, longer runs only push the tile out of the nearest cache.
-    const std::int64_t longestRun = 1024 / t.loaded.access.elementBytes;
-    const std::int64_t shortestRun = (gpu ? 64 : 128) / t.loaded.access.elementBytes;
+    const std::int64_t longestRun = costs.longestRunBytes / t.loaded.access.elementBytes;
+    const std::int64_t shortestRun = costs.shortestRunBytes / t.loaded.access.elementBytes;
     if (wholeRows && *t.stored.length.asInteger() * shortestRun <= 2 * elements) {
         stored = *t.stored.length.asInteger();
         const std::int64_t run = gpu ? elements / stored : std::min(2 * elements / stored, longestRun);
         return {fittedTo(t.loaded.length, std::max(floorToPowerOfTwo(run), shortestRun)), stored};
     }
-    const std::int64_t loaded =
-        fittedTo(t.loaded.length, gpu ? elements / stored : std::min(elements / stored, longestRun));
+    const std::int64_t loaded = fittedTo(t.loaded.length, std::min(elements / stored, longestRun));
     return {loaded, fittedTo(t.stored.length, elements / loaded)};
 }
 
 class TileTranspositions : public SiteTransform<Transposition> {
 public:
-    TileTranspositions() : SiteTransform("tile_transpositions", Need::Optimising, "paths that transpose") {}
+    TileTranspositions()
+        : SiteTransform("tile_transpositions", Need::Optimising, "paths that transpose",
+                        {.precedes = {Property::Tiled}}) {}
 
 private:
     std::vector<Transposition> find(const KernelGraph& graph) const override {
@@ -158,14 +158,14 @@ private:
         stored = splitIntoTiles(graph, path, stored, shape.stored);
         loaded = splitIntoTiles(graph, path, loaded, shape.loaded);
         reorder(graph, {loaded, stored});
-        // On the CPU the next tile lies along the stores, which is where PrefetchRows runs on to.
-        if (!graph.machine.isGpu())
+        // The next tile then lies along the stores, which is where the prefetches of rows run on to.
+        if (graph.machine.prefetches())
             std::swap(path.tileNumbers.back(), path.tileNumbers[path.tileNumbers.size() - 2]);
 
-        if (graph.machine.isGpu())
+        if (const int shortest = graph.machine.costs.shortestStagedAxis; shortest > 0)
             for (const Direction* direction : {&t.stored, &t.loaded})
                 if (!direction->length.asInteger())
-                    path.assume(lessEqual(shortestOnGpu, atLargestSizes(direction->length)));
+                    path.assume(lessEqual(shortest, atLargestSizes(direction->length)));
         path.tiled = path.transposes = true;
     }
 };

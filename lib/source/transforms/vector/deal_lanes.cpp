@@ -144,12 +144,14 @@ using Rewritten = std::vector<std::pair<OperationId, Operation>>;
 
 class DealLanes : public SiteTransform<Rewritten> {
 public:
-    DealLanes() : SiteTransform("deal_lanes", Need::Optimising, "paths that mostly convert bf16") {}
+    DealLanes()
+        : SiteTransform("deal_lanes", Need::Optimising, "paths that mostly convert bf16",
+                        {.needs = {Property::Resolved}}) {}
 
 private:
     std::vector<Rewritten> find(const KernelGraph& graph) const override {
         std::vector<Rewritten> found;
-        if (graph.machine.isGpu() || std::ranges::count(graph.storages, DataType::BF16, &Storage::type) == 0)
+        if (!graph.machine.permutesLanes || std::ranges::count(graph.storages, DataType::BF16, &Storage::type) == 0)
             return found;
         for (const Path& path : graph.paths) {
             Dealer dealer(graph, path);

@@ -1,6 +1,7 @@
 #include "transforms/vector/lanes.hpp"
 
 #include "graph/without_division.hpp"
+#include "support/stack.hpp"
 
 #include <algorithm>
 #include <array>
@@ -31,6 +32,8 @@ void Lanes::define(const Expr& scalar, const Expr& vector) {
 }
 
 bool Lanes::varies(const Expr& e) {
+    if (stackIsLow())
+        return onNewStack([&] { return varies(e); });
     if (!e || e.time() != Time::Kernel)
         return false;
     if (const auto known = varies_.find(e); known != varies_.end())
@@ -44,6 +47,8 @@ Expr Lanes::at(const Expr& e, int lane) {
 }
 
 Expr Lanes::widen(const Expr& e) {
+    if (stackIsLow())
+        return onNewStack([&] { return widen(e); });
     if (!varies(e))
         return broadcast(e, count_);
     if (const auto known = vectors_.find(e); known != vectors_.end())

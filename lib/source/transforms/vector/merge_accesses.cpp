@@ -165,10 +165,15 @@ OperationId mergedLoad(KernelGraph& graph, std::span<const OperationId> loads, S
 class MergeAccesses : public Transform {
 public:
     std::string name() const override { return "merge_accesses"; }
+    Contract contract() const override {
+        return {.needs = {Property::Resolved},
+                .precedes = {Property::ParametersBound},
+                .establishes = {Property::AccessesMerged}};
+    }
 
     Outcome stage(const KernelGraph& graph) override {
         runs_.clear();
-        if (!graph.machine.isGpu())
+        if (graph.machine.permutesLanes)
             for (const OperationId id : graph.control.descendants())
                 RunFinder(graph, runs_).search(id);
         return {!runs_.empty(), "runs of single accesses: " + (runs_.empty() ? "none" : std::to_string(runs_.size()))};
@@ -180,12 +185,13 @@ public:
             const int lanes = lanesOf(graph, run);
             const bool stores = graph.control.find<op::Store>(run.anchor) != nullptr;
             const DataType type = graph[placeOf(graph.control[run.anchor])->storage].type;
-            const bool fillsLines = std::ssize(run.members) * sizeOf(type) >= cacheLineBytes;
+            const bool fillsLines = std::ssize(run.members) * sizeOf(type) >= graph.machine.cacheLineBytes;
             std::vector<OperationId> vectors;
             for (std::size_t first = 0; first < run.members.size(); first += lanes) {
                 const auto part = std::span(run.members).subspan(first, lanes);
-                vectors.push_back(stores ? mergedStore(graph, part, fillsLines && !graph.skips("stream_stores"))
-                                         : mergedLoad(graph, part, loaded));
+                vectors.push_back(stores
+                                      ? mergedStore(graph, part, fillsLines && graph.willHave(Property::StoresStreamed))
+                                      : mergedLoad(graph, part, loaded));
             }
             graph.control.insertBefore(run.anchor, vectors);
         }

@@ -87,7 +87,9 @@ Expr endOfFullIterations(const KernelGraph& graph, const Split& split) {
 
 class SplitFullFromEdge : public SiteTransform<Split> {
 public:
-    SplitFullFromEdge() : SiteTransform("split_full_from_edge", Need::Optimising, "blocks with edge guards") {}
+    SplitFullFromEdge()
+        : SiteTransform("split_full_from_edge", Need::Optimising, "blocks with edge guards",
+                        {.needs = {Property::Resolved}, .precedes = {Property::Vectorised, Property::Unrolled}}) {}
 
 private:
     std::vector<Split> find(const KernelGraph& graph) const override {
@@ -95,7 +97,8 @@ private:
         const auto startsBlock = [&](OperationId id) { return isBlock(graph, id); };
         std::vector<OperationId> operations;
         for (const Path& path : graph.paths)
-            if (!graph.machine.isGpu() || !path.useVectors || (!path.holdsRows && !path.transposes))
+            if (!graph.machine.hasWorkitems || !path.useVectors ||
+                (path.rows != Path::Rows::InRegisters && !path.transposes))
                 std::ranges::copy(graph.control.descendants(path.root), std::back_inserter(operations));
         std::vector<Split> found;
         for (const OperationId id : operations) {
@@ -111,7 +114,7 @@ private:
 
     void change(KernelGraph& graph, const Split& split) const override {
         // A loop with no branch in it lets the compiler keep its constants in registers.
-        const Expr end = graph.machine.isGpu() ? Expr() : endOfFullIterations(graph, split);
+        const Expr end = graph.machine.hasWorkitems ? Expr() : endOfFullIterations(graph, split);
         const OperationId edge = end ? *graph.control.parent(split.block) : split.block;
         Cloner cloner(graph);
         const OperationId full = cloner(edge);

@@ -49,7 +49,9 @@ std::vector<Expr> transposed(std::vector<Expr> rows) {
 
 class TransposeInRegisters : public SiteTransform<OperationId> {
 public:
-    TransposeInRegisters() : SiteTransform("transpose_in_registers", Need::Optimising, "stores of columns") {}
+    TransposeInRegisters()
+        : SiteTransform("transpose_in_registers", Need::Optimising, "stores of columns",
+                        {.needs = {Property::Resolved}}) {}
 
 private:
     std::vector<OperationId> find(const KernelGraph& graph) const override {

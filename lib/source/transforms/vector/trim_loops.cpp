@@ -66,7 +66,9 @@ Expr iterationsBelow(const Expr& distance, const Expr& step) {
 
 class TrimLoops : public SiteTransform<Trim> {
 public:
-    TrimLoops() : SiteTransform("trim_loops", Need::Optimising, "loops that run past the data") {}
+    TrimLoops()
+        : SiteTransform("trim_loops", Need::Optimising, "loops that run past the data",
+                        {.needs = {Property::Resolved}, .precedes = {Property::Vectorised, Property::Unrolled}}) {}
 
 private:
     std::vector<Trim> find(const KernelGraph& graph) const override {

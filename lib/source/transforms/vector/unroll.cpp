@@ -2,29 +2,32 @@
 
 #include "analysis/queries.hpp"
 
+#include <tileroll/unstable/dependences.hpp>
+
 #include <algorithm>
-#include <unordered_set>
 
 namespace tileroll {
 namespace {
 
 /// Moves loads from tensors to the front, unless they need something that stays behind.
 void putLoadsFirst(const KernelGraph& graph, std::vector<OperationId>& operations) {
-    std::unordered_set<Expr> behind;
+    std::vector<OperationId> all = operations;
+    for (const OperationId id : operations)
+        std::ranges::copy(graph.control.descendants(id), std::back_inserter(all));
+    const Dependences dependences(graph, all);
+    std::set<OperationId> moved;
+    const auto isMoved = [&](OperationId id) { return moved.contains(id); };
     std::vector<OperationId> loads;
     std::vector<OperationId> others;
     bool isOrdered = false;
     for (const OperationId id : operations) {
         const auto* load = graph.control.find<op::Load>(id);
         isOrdered = isOrdered || graph.control.find<op::Barrier>(id) || graph.control.find<op::Declare>(id);
-        bool moves = load && !isOrdered && graph[load->place.storage].kind == Storage::Kind::Global;
-        if (moves)
-            for (const Expr& e : expressionsOf(*load))
-                moves =
-                    moves && std::ranges::none_of(variablesOf(e), [&](const Expr& v) { return behind.contains(v); });
-        if (const Expr result = resultOf(graph.control[id]); result && !moves)
-            behind.insert(result);
-        (moves ? loads : others).push_back(id);
+        if (load && !isOrdered && graph[load->place.storage].kind == Storage::Kind::Global &&
+            dependences.of(id, Dependences::Kind::Flow).empty() &&
+            std::ranges::all_of(dependences.of(id, Dependences::Kind::Value), isMoved))
+            moved.insert(id);
+        (isMoved(id) ? loads : others).push_back(id);
     }
     operations = std::move(loads);
     operations.insert(operations.end(), others.begin(), others.end());
@@ -32,7 +35,9 @@ void putLoadsFirst(const KernelGraph& graph, std::vector<OperationId>& operation
 
 class Unroll : public SiteTransform<OperationId> {
 public:
-    Unroll() : SiteTransform("unroll", Need::Optimising, "unrolled loops") {}
+    Unroll()
+        : SiteTransform("unroll", Need::Optimising, "unrolled loops",
+                        {.needs = {Property::Resolved}, .establishes = {Property::Unrolled}}) {}
 
 private:
     std::vector<OperationId> find(const KernelGraph& graph) const override {

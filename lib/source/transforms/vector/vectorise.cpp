@@ -11,8 +11,6 @@
 namespace tileroll {
 namespace {
 
-constexpr int gpuAlignment = 16;
-
 class Vectoriser {
 public:
     Vectoriser(KernelGraph& graph, OperationId loop)
@@ -151,7 +149,7 @@ private:
     /// Where the path's alignment means that no vector is cut, one lane's guard serves for all.
     Expr forWholeVectors(const Expr& guard) {
         const auto range = lanes_.rangeOf(guard);
-        if (!graph_.machine.isGpu() || !range)
+        if (graph_.machine.vectorAlignment == 0 || !range)
             return guard;
         const std::vector<Expr> assumed = conjunctsOf(path_.assumes);
         for (const Expr& limit : {range->first, range->end})
@@ -163,9 +161,9 @@ private:
 
     bool alignsOrCanAssumeTo(const op::Place& place) {
         const Storage& storage = graph_[place.storage];
-        if (!graph_.machine.isGpu() || storage.kind == Storage::Kind::Register)
+        if (graph_.machine.vectorAlignment == 0 || storage.kind == Storage::Kind::Register)
             return true;
-        const int bytes = std::min(lanes_.count() * sizeOf(storage.type), gpuAlignment);
+        const int bytes = std::min(lanes_.count() * sizeOf(storage.type), graph_.machine.vectorAlignment);
         const Expr aligned = isAligned(graph_, place.storage, place.offset, bytes);
         if (aligned.isFalse() || (!aligned.isTrue() && (!path_.mayAssume || storage.kind != Storage::Kind::Global)))
             return false;
@@ -183,7 +181,11 @@ private:
 
 class Vectorise : public SiteTransform<OperationId> {
 public:
-    Vectorise() : SiteTransform("vectorise", Need::Optimising, "vectorised loops") {}
+    Vectorise()
+        : SiteTransform("vectorise", Need::Optimising, "vectorised loops",
+                        {.needs = {Property::Resolved},
+                         .precedes = {Property::PathsChosen},
+                         .establishes = {Property::Vectorised}}) {}
 
 private:
     std::vector<OperationId> find(const KernelGraph& graph) const override {

@@ -23,8 +23,24 @@ INLINE void barrier() {
     __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "workgroup");
 }
 
+// piece: await_stores
+INLINE void await_stores() {
+#if defined(__GFX12__)
+    asm volatile("s_wait_storecnt 0" ::: "memory");
+#elif WAVE_SIZE == 32
+    asm volatile("s_waitcnt_vscnt null, 0" ::: "memory");
+#else
+    asm volatile("s_waitcnt vmcnt(0)" ::: "memory");
+#endif
+}
+
 // piece: fence
-INLINE void fence() { __builtin_amdgcn_fence(__ATOMIC_SEQ_CST, "agent"); }
+// The compiler can drop the wait for the cache's write-back, so that what follows overtakes it.
+INLINE void fence() {
+    __builtin_amdgcn_fence(__ATOMIC_RELEASE, "agent");
+    await_stores();
+    __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "agent");
+}
 
 // piece: atomic_add
 INLINE i64 atomic_add(i64* p, i64 x) {
@@ -84,7 +100,11 @@ INLINE f32 maximum(f32 a, f32 b) { return __builtin_isunordered(a, b) ? __builti
 template <int N> INLINE Vec<f32, N> maximum(Vec<f32, N> a, Vec<f32, N> b) { RETURN_LANES(f32, maximum(a[k], b[k])); }
 
 // replace: encode if f16
-INLINE f16 encode(f16, f32 x) { return bitcast<f16>(_Float16(x)); }
+// The compiler would make one v_fma_mix of a product and its conversion, which rounds once and loses the sign of zero.
+INLINE f16 encode(f16, f32 x) {
+    asm("" : "+v"(x));
+    return bitcast<f16>(_Float16(x));
+}
 template <int N> INLINE Vec<f16, N> encode(f16 to, Vec<f32, N> x) { RETURN_LANES(f16, encode(to, x[k])); }
 
 // replace: decode if f16

@@ -82,8 +82,10 @@ template <class T, int N> INLINE Vec<T, 4> mfma_16x16(Vec<T, N> a, Vec<T, N> b, 
     const int lane = workitem() % 64, j = lane % 16;
     for (int value = 0; value < 4; ++value) {
         const int i = lane / 16 * 4 + value;
+        T sum = 0;
         for (int k = 0; k < 4 * N; ++k)
-            c.words[value] += wave[16 * (k / N) + i].a[k % N] * wave[16 * (k / N) + j].b[k % N];
+            sum += wave[16 * (k / N) + i].a[k % N] * wave[16 * (k / N) + j].b[k % N];
+        c.words[value] += sum;
     }
     return c;
 }
@@ -114,11 +116,12 @@ INLINE Vec<f32, 4> mma_16x8x16(Vec<T, 8> a, Vec<T, 4> b, Vec<f32, 4> c, int line
     const int lane = workitem() % 32;
     for (int value = 0; value < 4; ++value) {
         const int i = lane / 4 + value / 2 * 8, j = lane % 4 * 2 + value % 2;
+        f32 sum = 0;
         for (int k = 0; k < 16; ++k) {
             const int t = k % 8 / 2;
-            c.words[value] +=
-                wave[i % 8 * 4 + t].a[k / 8 * 4 + i / 8 * 2 + k % 2] * wave[j * 4 + t].b[k / 8 * 2 + k % 2];
+            sum += wave[i % 8 * 4 + t].a[k / 8 * 4 + i / 8 * 2 + k % 2] * wave[j * 4 + t].b[k / 8 * 2 + k % 2];
         }
+        c.words[value] += sum;
     }
     return c;
 }

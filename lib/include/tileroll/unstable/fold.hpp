@@ -1,0 +1,54 @@
+// Not yet stable.
+//
+// A fold reduces many terms to one value, through a state that is a tuple. Its rule has four parts:
+//
+//     state = init                  for argmax:  (best, place) = (-inf, nowhere)
+//     state = step(state, terms)                 the better of that and (x, i)
+//     state = merge(state, state)                the better of the two
+//     value = finish(state)                      place
+//
+// Transforms know nothing else of it. Because states merge, lanes, work-items and workgroups can each fold a share of
+// the terms. A merge gives the same bits whichever way round its operands are, so all who share a fold end up agreeing.
+#pragma once
+
+#include <tileroll/unstable/expression.hpp>
+
+namespace tileroll {
+
+enum class ReduceKind : std::uint8_t {
+    // The state is one value. Programs have only these, until lowering puts the others in place of two passes.
+    Sum,
+    Max,
+    Min,
+    /// Of terms (x, i), the least i at which x is greatest, or least. A NaN counts as either.
+    ArgMax,
+    ArgMin,
+    /// The sum of exp(x - max(x)).
+    ShiftedExpSum,
+    /// The sum of (x - mean(x))^2.
+    SquaredDeviations,
+};
+
+using FoldState = std::vector<Expr>;
+
+struct FoldRule {
+    std::string_view name;
+    /// What the parts of a state of several are called.
+    std::vector<std::string_view> parts;
+    /// On floats, its bits depend on the order of the terms.
+    bool rounds;
+    /// For terms of this type, which may be narrower than the one that they are computed in.
+    FoldState (*init)(DataType type);
+    FoldState (*step)(const FoldState& state, const std::vector<Expr>& terms);
+    FoldState (*merge)(const FoldState& a, const FoldState& b);
+    Expr (*finish)(const FoldState& state);
+};
+
+const FoldRule& ruleOf(ReduceKind kind);
+
+/// The merge of a fold whose state is one value.
+Expr combine(ReduceKind kind, const Expr& a, const Expr& b);
+/// a * b + sum, with one rounding if they are floats.
+Expr multiplyAdd(const Expr& a, const Expr& b, const Expr& sum);
+
+} // namespace tileroll

@@ -1,0 +1,13 @@
+// Stored schedules name loops, and tiling changes from release to release. The old tilings are not kept. Instead this
+// table says which kernels have other loops than they once had, and in those a directive that no longer applies is left
+// out with a warning. Directives never change a result, so the kernel is still right.
+#pragma once
+
+#include <tileroll/unstable/kernel_graph.hpp>
+
+namespace tileroll {
+
+/// What the launch has whose loops have changed, such as "a gather"; empty if nothing. The graph is not yet tiled.
+std::string_view retiledPartOf(const KernelGraph& graph);
+
+} // namespace tileroll

@@ -1,0 +1,115 @@
+#include "sections/inliner.hpp"
+
+#include "sections/costly_values.hpp"
+#include "sections/moves.hpp"
+#include "sections/views.hpp"
+#include "sections/wide_cats.hpp"
+#include "support/stack.hpp"
+
+#include <algorithm>
+
+namespace tileroll::sections {
+namespace {
+
+std::size_t positionOf(ir::ValueId id) {
+    return static_cast<std::size_t>(id);
+}
+
+Expr identityOf(ReduceKind kind, DataType type) {
+    return ruleOf(kind).init(type).front();
+}
+
+ReduceKind kindOf(const ir::Value& value) {
+    return is<ir::Product>(value) ? ReduceKind::Sum : std::get<ir::Reduce>(value.operation).kind;
+}
+
+} // namespace
+
+Inliner::Inliner(const ir::Program& program, Temporaries& temporaries)
+    : program_(program), temporaries_(temporaries), costly_(findCostlyValues(program)), moves_(findMoves(program)) {
+    for (const ir::Value& value : program.values) {
+        const bool sums = (is<ir::Reduce>(value) || is<ir::Product>(value)) && !isUnrolled(program, value);
+        const auto follows = [&](ir::ValueId operand) -> bool { return followsSum_[positionOf(operand)]; };
+        followsSum_.push_back(sums || std::ranges::any_of(value.operands, follows));
+    }
+}
+
+Expr Inliner::element(ir::ValueId id, const Index& index) {
+    if (stackIsLow())
+        return onNewStack([&] { return element(id, index); });
+    const Expr key = pending(id, computeType(program_[id].type), index);
+    if (const auto found = elements_.find(key); found != elements_.end())
+        return found->second;
+    const Expr result = costly_[positionOf(id)] ? held(id, index) : compute(id, index);
+    elements_.emplace(key, result);
+    return result;
+}
+
+Expr Inliner::held(ir::ValueId id, const Index& index) {
+    const DataType type = program_[id].type;
+    return cast(computeType(type), temporaries_.hold(id, isMove(id) ? type : computeType(type), index));
+}
+
+Expr Inliner::compute(ir::ValueId id, const Index& index) {
+    const ir::Value& value = program_[id];
+    const DataType type = computeType(value.type);
+    if (isEmpty(value.shape))
+        return zero(type);
+    const OperandAt operandAt = [&](std::size_t position) { return element(value.operands[position], index); };
+    if (const auto* input = std::get_if<ir::Input>(&value.operation))
+        return cast(type, load(input->buffer, temporaries_[input->buffer].types[0], index));
+    if (const auto* map = std::get_if<ir::Map>(&value.operation))
+        return asWideCat(value) ? pending(id, type, index) : mapped(value, map->body, index);
+    if (isView(value) || is<ir::Reindex>(value))
+        return element(value.operands[0], sourceIndex(program_, value, index, operandAt));
+    if (!is<ir::JoinItems>(value) && isUnrolled(program_, value))
+        return unrolled(value, index);
+    return pending(id, type, index);
+}
+
+Expr Inliner::mapped(const ir::Value& value, const Expr& body, const Index& index) {
+    return instantiate(body, index, [&](std::size_t position) { return element(value.operands[position], index); });
+}
+
+Expr Inliner::unrolled(const ir::Value& value, const Index& index) {
+    const DataType type = computeType(value.type);
+    Expr result = identityOf(kindOf(value), value.type);
+    for (const Index& point : pointsOf(reducedExtents(program_, value))) {
+        const auto operandAt = [&](std::size_t position) {
+            const ir::ValueId operand = value.operands[position];
+            const Expr term = element(operand, termIndex(value, position, index, point));
+            return is<ir::Product>(value) ? cast(type, cast(program_[operand].type, term)) : term;
+        };
+        if (is<ir::Product>(value))
+            result = multiplyAdd(operandAt(0), operandAt(1), result);
+        else
+            result = combine(kindOf(value), result, operandAt(0));
+    }
+    return result;
+}
+
+Expr Inliner::factor(ir::ValueId id, Index index) {
+    const DataType type = program_[id].type;
+    if (!followsSum_[positionOf(id)])
+        return cast(type, element(id, index));
+    // A sum cannot be fused here. Holding all that follows it too keeps that work out of every tile of the product.
+    for (; isView(program_[id]); id = program_[id].operands[0])
+        index = sourceIndex(program_, program_[id], index);
+    return isMove(id) ? cast(type, held(id, index)) : temporaries_.hold(id, type, index);
+}
+
+Expr Inliner::foldOver(ir::ValueId id, const Index& index, const Index& reduced, const std::vector<Expr>& axes) {
+    const ir::Value& value = program_[id];
+    Fold parts{value.name, kindOf(value), is<ir::Product>(value), {}, {}, axes};
+    if (parts.isProduct) {
+        parts.first = factor(value.operands[0], termIndex(value, 0, index, reduced));
+        parts.second = factor(value.operands[1], termIndex(value, 1, index, reduced));
+    } else {
+        parts.first =
+            findsPlace(parts.kind) ? cast(DataType::I64, reduced.front()) : identityOf(parts.kind, value.type);
+        parts.second = element(value.operands[0], termIndex(value, 0, index, reduced));
+    }
+    return fold(computeType(value.type), parts);
+}
+
+} // namespace tileroll::sections

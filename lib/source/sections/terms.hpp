@@ -1,0 +1,64 @@
+// While sections take shape, all that they compute is one expression per store. Three kinds of Call stand for what
+// is no arithmetic:
+//
+//     load(buffer, index...)              an element in memory
+//     pending(value, index...)            an element of a reduction, product or join, not yet fused nor held
+//     fold(identity, body, axes...)       a fused reduction, which binds its axes; a product has two factors instead
+//
+// So splitting an axis is a substitution, and equal reads and equal reductions are equal handles.
+#pragma once
+
+#include "sections/section.hpp"
+
+namespace tileroll::sections {
+
+using Index = std::vector<Expr>;
+
+/// An index from 0 to `extent` - 1: a Dimension variable, or 0 where the extent is 1.
+Expr axisOver(const Expr& extent, int id, std::string name = {});
+/// One for each extent, numbered from `firstId`.
+Index axesOver(std::span<const Expr> extents, int firstId);
+bool isAxis(const Expr& e);
+/// Each once, in order of first appearance.
+std::vector<Expr> axesIn(std::span<const Expr> expressions);
+std::vector<Expr> extentsOf(std::span<const Expr> axes);
+std::vector<Expr> sizesOf(const Buffer& buffer);
+bool isEmpty(std::span<const Expr> shape);
+bool contains(std::span<const Expr> expressions, const Expr& e);
+
+enum class Term : std::uint8_t { None, Load, Pending, Fold };
+Term termOf(const Expr& e);
+
+/// Of the buffer's first type.
+Expr load(int buffer, DataType type, const Index& index);
+Expr pending(ir::ValueId value, DataType type, const Index& index);
+/// The buffer of a load, or the value of a pending term.
+int sourceOf(const Expr& term);
+Index indexOf(const Expr& term);
+
+struct Fold {
+    std::string name;
+    ReduceKind kind;
+    bool isProduct;
+    /// The identity and the body, or a product's factors. ArgMax and ArgMin have the position in place of an identity.
+    Expr first;
+    Expr second;
+    std::vector<Expr> axes;
+};
+inline bool findsPlace(ReduceKind kind) {
+    return kind == ReduceKind::ArgMax || kind == ReduceKind::ArgMin;
+}
+Expr fold(DataType type, const Fold& parts);
+Fold partsOf(const Expr& fold);
+
+/// Whether any term is inside.
+bool readsMemory(const Expr& e);
+/// Whether it holds the item's number or offset, and so tells one item's piece of a tensor from another's.
+bool locatesItem(const Expr& e);
+
+enum class Folds : std::uint8_t { Enter, Skip };
+/// Every node that is only known in the kernel, once, after its operands.
+std::vector<Expr> nodesOf(std::span<const Expr> roots, Folds folds);
+std::vector<Expr> termsIn(std::span<const Expr> roots, Term term, Folds folds = Folds::Enter);
+
+} // namespace tileroll::sections
