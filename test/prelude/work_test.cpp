@@ -103,7 +103,7 @@ Trial indices() {
                 store(out++, find_segment(in, 8, position, index_max(0, index_min(position - 3, 2))));
             store(out++, divide(0x7fffffff, i32(0x92492493), 3));
             store(out++, remainder(0x7ffffffffffffffeLL, 7, i64(0x924924924924924a), 3));
-            store(out++, floor_div(i64(-7), 2) * 10 + mod(-7, i64(2)));
+            store(out++, index_floor_div(-7, 2) * 10 + index_mod(-7, 2));
             store(out++, cast<i64>(infinity<f64>()) + cast<i64>(not_a_number<f32>()));
             store(out, atomic_add(out + 1, 5) + 1);
             fence();)"),

@@ -1,5 +1,5 @@
 // A kernel compiles the paths that its plans need, and launches that are alike share their code.
-#include "lowering/kernel_pattern.hpp"
+#include "codegen/kernel_pattern.hpp"
 #include "lowering/lower.hpp"
 #include "runtime/needs.hpp"
 #include "runtime/views.hpp"

@@ -131,14 +131,14 @@ TEST_CASE("prefetch asks for an element at the distance, and for none past the e
 
 TEST_CASE("pragma takes only the known ones") {
     const Stages stages = direct(row, cpu(), "pragma i_in unroll 4");
-    CHECK_THAT(printKernel(stages.graphAfter("check_budget")), Catch::Contains("#pragma GCC unroll 4\n"));
+    CHECK_THAT(printLoopNest(stages.graphAfter("check_budget")), Catch::Contains("#pragma GCC unroll 4\n"));
     checkRefused(row, cpu(), "pragma i_in omp parallel", "known pragmas");
     checkRefused(row, cpu(), "pragma i_in unroll 4;abort()", "known pragmas");
 }
 
 TEST_CASE("start makes a loop count from above 0") {
     const Stages stages = direct(row, cpu(), "start i_in 5");
-    CHECK_THAT(printKernel(stages.graphAfter("check_budget")), Catch::Contains("i_in = 5;"));
+    CHECK_THAT(printLoopNest(stages.graphAfter("check_budget")), Catch::Contains("i_in = 5;"));
     CHECK(coverOnce(stages.finished().stores("y"), {300}));
     checkRefused(row, cpu(), "start i_in 5, split i_in 2", "does not start at 0");
 }
@@ -151,7 +151,7 @@ TEST_CASE("a tiled product takes pragma and prefetch, and refuses the rest") {
     const auto prefetches = [](const Stages& stages) { return stages.finished().all(Touch::Prefetch, "a").size(); };
     const Stages directed = with("prefetch a k 1, pragma k unroll 3");
     CHECK(prefetches(directed) > prefetches(with("")));
-    CHECK_THAT(printKernel(directed.graphAfter("check_budget")), Catch::Contains("#pragma GCC unroll 3\n"));
+    CHECK_THAT(printLoopNest(directed.graphAfter("check_budget")), Catch::Contains("#pragma GCC unroll 3\n"));
     for (const char* loops : {"split k 2", "unroll k", "pipeline k", "parallel row", "start k 1"})
         CHECK_THROWS_WITH(with(loops), Catch::Contains("belongs to a matrix product"));
 }

@@ -30,6 +30,11 @@ std::vector<std::size_t> pathsWhere(const KernelGraph& graph, const std::functio
     return found;
 }
 
+bool hasManyPaths(const KernelGraph& graph) {
+    constexpr std::size_t few = 8;
+    return graph.paths.size() > few;
+}
+
 std::vector<OperationId> loopsOfKind(const KernelGraph& graph, op::ForLoop::Kind kind) {
     std::vector<OperationId> loops = graph.control.descendants();
     std::erase_if(loops, [&](OperationId id) { return !isLoopOfKind(graph, id, kind); });

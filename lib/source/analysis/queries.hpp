@@ -14,6 +14,9 @@ std::vector<std::vector<OperationId>> allNests(const KernelGraph& graph);
 /// The positions in `graph.paths` of those that `accept`s.
 std::vector<std::size_t> pathsWhere(const KernelGraph& graph, const std::function<bool(const Path&)>& accept);
 
+/// Whether there are so many that the time to compile them counts for more than the last of their speed.
+bool hasManyPaths(const KernelGraph& graph);
+
 /// The loops of this kind, in program order.
 std::vector<OperationId> loopsOfKind(const KernelGraph& graph, op::ForLoop::Kind kind);
 

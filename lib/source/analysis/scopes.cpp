@@ -29,6 +29,18 @@ Expr Definitions::greatest(const Expr& e) const {
     return bound ? -bound : bound;
 }
 
+OuterUses::OuterUses(const KernelGraph& graph, OperationId within) {
+    Definitions seen(graph, within);
+    for (const OperationId id : graph.control.descendants(within)) {
+        for (const Expr& e : expressionsOf(graph.control[id]))
+            for (const Expr& variable : variablesOf(e))
+                if (seen.variables.insert(variable).second)
+                    variables.push_back(variable);
+        if (const op::Place* place = placeOf(graph.control[id]); place && seen.storages.insert(place->storage).second)
+            storages.push_back(place->storage);
+    }
+}
+
 void Aliases::replaceIn(Operation& operation) {
     forEachExpr(operation, [&](Expr& e) { e = rewriter_(e); });
 }

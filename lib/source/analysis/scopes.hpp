@@ -19,6 +19,14 @@ struct Definitions {
     std::unordered_set<StorageId> storages;
 };
 
+/// What the operations nested in one use from outside it, in the order of their first use.
+struct OuterUses {
+    OuterUses(const KernelGraph& graph, OperationId within);
+
+    std::vector<Expr> variables;
+    std::vector<StorageId> storages;
+};
+
 /// Replaces variables by what they stand for, in operations that are visited in program order.
 class Aliases {
 public:

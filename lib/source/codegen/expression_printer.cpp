@@ -158,7 +158,8 @@ ExpressionPrinter::Text ExpressionPrinter::printIndex(const Expr& e) const {
         if (divisor > 0 && isNonNegative(e.operand(0)))
             return {fmt::format("({} {} {})", bracketed(dividend, Product), isMod ? "%" : "/", divisor), Primary,
                     narrow};
-        return {fmt::format("{}({}, {})", nameOf(e.op()), widened(dividend).text, widened(print(e.operand(1))).text)};
+        return {
+            fmt::format("index_{}({}, {})", nameOf(e.op()), widened(dividend).text, widened(print(e.operand(1))).text)};
     }
     default: return function(std::string(nameOf(e.op())), e.operands());
     }

@@ -1,5 +1,7 @@
 #include "codegen/printer.hpp"
 
+#include "analysis/queries.hpp"
+#include "analysis/scopes.hpp"
 #include "codegen/expression_printer.hpp"
 #include "codegen/names.hpp"
 #include "codegen/register_use.hpp"
@@ -9,14 +11,16 @@
 #include <algorithm>
 #include <set>
 #include <unordered_set>
+#include <utility>
 
 namespace tileroll {
 namespace {
 
 class Printer {
 public:
-    explicit Printer(const KernelGraph& graph)
-        : graph_(graph), registers_(graph),
+    /// With no `functions`, their bodies stay in place.
+    Printer(const KernelGraph& graph, Functions* functions)
+        : graph_(graph), functions_(functions), registers_(graph),
           walker_(graph.coordinates, [this](DimensionId id) { return named_.contains(id); }) {
         for (const OperationId id : graph.control.descendants()) {
             for (const Expr& e : expressionsOf(graph.control[id]))
@@ -42,7 +46,8 @@ public:
             open("extern \"C\" void {}(const {}_Arguments* given, i64 {}, i64 {})", entry, entry, number,
                  claim(graph_.workgroups));
             names_.claim("given");
-            line("const {}_Arguments arguments = *given;", entry);
+            // A copy stays in registers whatever is stored, but the compiler is slow to place hundreds of values.
+            line("const {}_Arguments{} arguments = *given;", entry, hasManyPaths(graph_) ? "&" : "");
         }
         printBody(ControlGraph::root());
         close();
@@ -84,8 +89,9 @@ private:
             const std::string field = fields.claim(parameter.name);
             const std::string type = typeName(parameter.value.type());
             const bool explains = !parameter.value.asVariable();
-            line("{} {};{}", parameter.kind == Parameter::Kind::Value ? type : "const " + type + "*", field,
-                 explains ? " // " + asComment(toString(parameter.value)) : "");
+            std::string& declared = parameterTypes_[graph_.parameterVariables[i]];
+            declared = parameter.kind == Parameter::Kind::Value ? type : "const " + type + "*";
+            line("{} {};{}", declared, field, explains ? " // " + asComment(toString(parameter.value)) : "");
             print_.spell(graph_.parameterVariables[i], "arguments." + field);
         }
         --depth_;
@@ -96,6 +102,15 @@ private:
         std::string name = names_.claim(variable.asVariable()->name);
         print_.spell(variable, name, narrow);
         return name;
+    }
+
+    std::string claim(StorageId id) {
+        const Storage& storage = graph_[id];
+        return storageNames_[id] = names_.claim(storage.name + (storage.kind == Storage::Kind::Global ? "_data" : ""));
+    }
+
+    std::string pointee(StorageId id) const {
+        return (written_.contains(id) ? "" : "const ") + typeName(graph_[id].type);
     }
 
     /// On the CPU a 32-bit index is no cheaper, and must be widened for every address.
@@ -229,16 +244,43 @@ private:
         printNested(id);
     }
 
+    void print(const op::Function& function) {
+        const OperationId id = current_;
+        if (!functions_)
+            return printBody(id);
+        const OuterUses uses(graph_, id);
+        std::vector<std::string> given;
+        for (const StorageId storage : uses.storages)
+            given.push_back(storageNames_.at(storage));
+        for (const Expr& variable : uses.variables)
+            given.push_back(print_(variable));
+
+        auto outside =
+            std::make_tuple(std::exchange(names_, {}), std::exchange(print_, {}), std::exchange(storageNames_, {}),
+                            std::exchange(text_, {}), std::exchange(depth_, 0));
+        std::vector<std::string> taken;
+        for (const StorageId storage : uses.storages)
+            taken.push_back(fmt::format("{}* {}", pointee(storage), claim(storage)));
+        for (const Expr& variable : uses.variables) {
+            const auto known = parameterTypes_.find(variable);
+            taken.push_back((known != parameterTypes_.end() ? known->second : typeName(variable.type())) + " " +
+                            claim(variable));
+        }
+        open("({})", fmt::join(taken, ", "));
+        printBody(id);
+        close();
+        const std::string& name = functions_->add(function.name, text_);
+        std::tie(names_, print_, storageNames_, text_, depth_) = std::move(outside);
+        line("{}({});", name, fmt::join(given, ", "));
+    }
+
     void print(const op::Declare& declare) {
         const Storage& storage = graph_[declare.storage];
-        const bool isGlobal = storage.kind == Storage::Kind::Global;
-        const std::string name = storageNames_[declare.storage] =
-            names_.claim(storage.name + (isGlobal ? "_data" : ""));
+        const std::string name = claim(declare.storage);
         const std::string type = typeName(storage.type);
         const int lanes = registers_.lanesOf(declare.storage);
-        if (isGlobal)
-            line("{0}* const {1} = global_pointer<{0}>({2});",
-                 written_.contains(declare.storage) ? type : "const " + type, name, text(declare.base));
+        if (storage.kind == Storage::Kind::Global)
+            line("{0}* const {1} = global_pointer<{0}>({2});", pointee(declare.storage), name, text(declare.base));
         else if (storage.kind == Storage::Kind::Register)
             line("{} {}{};", typeName({storage.type, lanes}), name,
                  storage.size > lanes ? fmt::format("[{}]", storage.size / lanes) : "");
@@ -314,10 +356,12 @@ private:
     }
 
     const KernelGraph& graph_;
+    Functions* functions_;
     RegisterUse registers_;
     std::set<DimensionId> named_;
     IndexWalker walker_;
     std::unordered_set<Expr> used_;
+    std::unordered_map<Expr, std::string> parameterTypes_;
     std::set<StorageId> written_;
     std::map<StorageId, std::string> storageNames_;
     Names names_;
@@ -329,12 +373,12 @@ private:
 
 } // namespace
 
-std::string printKernel(const KernelGraph& graph) {
-    return Printer(graph).kernel();
+std::string printKernel(const KernelGraph& graph, Functions& functions) {
+    return Printer(graph, &functions).kernel();
 }
 
 std::string printLoopNest(const KernelGraph& graph) {
-    return Printer(graph).loopNest();
+    return Printer(graph, nullptr).loopNest();
 }
 
 std::string entryName(std::string_view kernelName) {

@@ -36,12 +36,15 @@ FoldRule ruleOfOneValue(std::string_view name) {
             .finish = [](const FoldState& state) { return state[0]; }};
 }
 
+using Terms = std::vector<Expr>;
+
+Expr isNan(const Expr& x) {
+    return isFloat(x.type().element) ? apply(Op::NotEqual, {x, x}) : boolean(false);
+}
+
 template <bool Greatest>
 FoldRule ruleOfPlace(std::string_view name) {
     const auto merge = [](const FoldState& a, const FoldState& b) {
-        const auto isNan = [](const Expr& x) {
-            return isFloat(x.type().element) ? apply(Op::NotEqual, {x, x}) : boolean(false);
-        };
         const auto isNoWorse = [&](const Expr& x, const Expr& y) {
             return (Greatest ? lessEqual(y, x) : lessEqual(x, y)) | isNan(x);
         };
@@ -56,7 +59,15 @@ FoldRule ruleOfPlace(std::string_view name) {
             [](DataType type) { return FoldState{furthestValue(type, !Greatest), furthestValue(DataType::I64, true)}; },
         .step = merge,
         .merge = merge,
-        .finish = [](const FoldState& state) { return state[1]; }};
+        .finish = [](const FoldState& state) { return state[1]; },
+        .twoPasses = TwoPasses{.first = Greatest ? ReduceKind::Max : ReduceKind::Min,
+                               .second = ReduceKind::Min,
+                               .secondTerm =
+                                   [](const Terms& terms, const Expr& best) {
+                                       return select(equal(terms[0], best) | isNan(terms[0]), terms[1],
+                                                     furthestValue(DataType::I64, true));
+                                   },
+                               .state = [](const Expr& best, const Expr& place) { return FoldState{best, place}; }}};
 }
 
 /// a - b, but 0 for equal infinities too.
@@ -91,7 +102,19 @@ FoldRule ruleOfShiftedExpSum() {
                 return FoldState{max(a[0], b[0]), max(a[1], b[1]),
                                  multiplyAdd(select(rises, a[2], b[2]), factor, select(rises, b[2], a[2]))};
             },
-        .finish = [](const FoldState& state) { return state[2] * apply(Op::Exp, {gapBetween(state[1], state[0])}); }};
+        .finish = [](const FoldState& state) { return state[2] * apply(Op::Exp, {gapBetween(state[1], state[0])}); },
+        .twoPasses = TwoPasses{.first = ReduceKind::Max,
+                               .second = ReduceKind::Sum,
+                               .secondTerm = [](const Terms& terms,
+                                                const Expr& top) { return apply(Op::Exp, {terms[0] - top}); },
+                               .state =
+                                   [](const Expr& top, const Expr& sum) {
+                                       // Beside an infinite shift, all that matters of the sum is that it is a positive
+                                       // number.
+                                       const Expr isInfinite =
+                                           equal(apply(Op::Abs, {top}), furthestValue(top.type().element, true));
+                                       return FoldState{top, top, select(isInfinite, floatLike(sum, 1), sum)};
+                                   }}};
 }
 
 /// Welford's step, and the merge of Chan, Golub and LeVeque.

@@ -71,6 +71,7 @@ std::string labelOf(const KernelGraph& graph, OperationId operation) {
     return std::visit(Overloaded{[&](const op::Kernel&) { return "Kernel " + graph.name; },
                                  [](const op::ForLoop& o) { return loopLabel(o); },
                                  [](const op::Conditional& o) { return "Conditional " + brief(o.condition); },
+                                 [](const op::Function& o) { return "Function " + o.name; },
                                  [](const op::Leave& o) { return "Leave if " + brief(o.condition); },
                                  [&](const op::Declare& o) { return "Declare " + storageLabel(graph[o.storage]); },
                                  [](const op::Assign& o) { return "Assign " + brief(o.result) + lanesOf(o.result); },

@@ -125,6 +125,8 @@ private:
             const bool isLoop = std::holds_alternative<op::ForLoop>(operation);
             if (isLoop || std::holds_alternative<op::Conditional>(operation))
                 visitScope(id, {context.inLoop || isLoop, context.divergent || divergence_.diverges(id)});
+            else if (std::holds_alternative<op::Function>(operation))
+                visitScope(id, {false, context.divergent});
             else if (const auto* declare = std::get_if<op::Declare>(&operation))
                 require(storages_.insert(declared.emplace_back(declare->storage)).second, "it is declared twice");
             else if (const auto* fold = std::get_if<op::Fold>(&operation))

@@ -47,6 +47,7 @@ private:
     void perform(const op::ForLoop& loop, OperationId id, const Mask& outside);
     void perform(const op::Fold& fold, OperationId id, const Mask& mask);
     void perform(const op::Conditional& conditional, OperationId id, const Mask& mask);
+    void perform(const op::Function& /*function*/, OperationId id, Mask& mask) { runBody(id, mask); }
     void perform(const op::Leave& leave, OperationId id, Mask& mask);
     void perform(const op::Assign& assign, OperationId id, const Mask& mask);
     void perform(const op::Declare& declare, OperationId id, const Mask& mask);

@@ -1,8 +1,8 @@
 #include "lowering/fit.hpp"
 
+#include "codegen/kernel_pattern.hpp"
 #include "codegen/prelude.hpp"
 #include "codegen/printer.hpp"
-#include "lowering/kernel_pattern.hpp"
 #include "support/stack.hpp"
 
 #include <tileroll/error.hpp>
@@ -23,8 +23,9 @@ Recipe generate(const ir::Program& program, const CompileOptions& options, const
         recipe.warnings = program.warnings;
         recipe.warnings.insert(recipe.warnings.end(), fitted.warnings.begin(), fitted.warnings.end());
         std::unordered_map<std::string, std::string> entries;
+        Functions functions;
         for (const KernelGraph& graph : graphs) {
-            std::string kernel = printKernel(graph);
+            std::string kernel = printKernel(graph, functions);
             const auto [entry, isNew] =
                 entries.try_emplace(graphs.size() > 1 ? patternOf(kernel) : "", entryName(graph.name));
             if (isNew)
@@ -41,8 +42,10 @@ Recipe generate(const ir::Program& program, const CompileOptions& options, const
         if (!graphs.empty())
             recipe.buffers.insert(recipe.buffers.end(), graphs.back().buffers.begin() + std::ssize(program.buffers),
                                   graphs.back().buffers.end());
-        recipe.source =
-            withPrelude(options.target, machineFor(options.target), fmt::to_string(fmt::join(recipe.kernels, "\n")));
+        recipe.functions = functions.definitions();
+        std::vector<std::string> parts = recipe.functions;
+        parts.insert(parts.end(), recipe.kernels.begin(), recipe.kernels.end());
+        recipe.source = withPrelude(options.target, machineFor(options.target), fmt::to_string(fmt::join(parts, "\n")));
     });
     return recipe;
 }

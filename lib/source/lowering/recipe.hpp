@@ -37,8 +37,9 @@ struct Recipe {
     std::vector<Buffer> buffers{};
     std::vector<LaunchRecipe> launches{};
     std::vector<std::string> warnings{};
-    /// The kernels of `source`, each by itself and with no prelude.
+    /// The kernels of `source` and the functions that they call, each by itself and with no prelude.
     std::vector<std::string> kernels{};
+    std::vector<std::string> functions{};
 };
 
 /// A pure function. A GPU target must name its architecture. Each step of `shrink` asks for smaller tiles, after the

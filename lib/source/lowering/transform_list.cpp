@@ -45,6 +45,7 @@ std::vector<std::shared_ptr<Transform>> standardTransforms() {
         makeBoundProductChains(),
         makeMapToWorkitems(),
         makeCombineAcrossWorkitems(),
+        makeFoldInTwoPasses(),
         makeExpandReductions(),
         // From here on, operations hold their indices.
         makeResolveIndices(),
@@ -71,6 +72,7 @@ std::vector<std::shared_ptr<Transform>> standardTransforms() {
         makeRemoveDeadCode(),
         makeRereadWorkitem(),
         makeBindParameters(),
+        makeOutlineFunctions(),
         makeShareSubexpressions(),
         makeAllocateShared(),
         makeCheckBudget(),

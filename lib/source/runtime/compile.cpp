@@ -1,5 +1,6 @@
 #include "runtime/compile.hpp"
 
+#include "codegen/functions.hpp"
 #include "codegen/prelude.hpp"
 #include "runtime/compile_thread.hpp"
 #include "runtime/targets.hpp"
@@ -38,22 +39,25 @@ std::string describe(const Excess& excess, const Schedule& schedule) {
                        schedule.sharedMemory + excess[2]);
 }
 
-/// Files of about equal length. Each repeats the prelude, so short kernels are not worth a file of their own.
+/// Files of about equal length. Each repeats the prelude, and cores may be two halves of one, so only long ones pay.
 std::vector<std::string> split(const Recipe& recipe, const Target& target, int most) {
-    constexpr std::size_t leastBytes = 32 << 10;
-    std::vector<std::string_view> kernels(recipe.kernels.begin(), recipe.kernels.end());
+    constexpr std::size_t leastBytes = 128 << 10;
+    std::vector<std::string_view> parts(recipe.kernels.begin(), recipe.kernels.end());
+    std::string declarations;
+    for (const std::string& function : recipe.functions)
+        declarations += declarationOf(parts.emplace_back(function));
     std::size_t bytes = 0;
-    for (const std::string_view kernel : kernels)
-        bytes += kernel.size();
-    std::vector<std::string> files(std::min({static_cast<std::size_t>(most), kernels.size(), bytes / leastBytes}));
+    for (const std::string_view part : parts)
+        bytes += part.size();
+    std::vector<std::string> files(std::min({static_cast<std::size_t>(most), parts.size(), bytes / leastBytes}));
     if (files.size() < 2)
         return {recipe.source};
     const auto length = [](std::string_view text) { return text.size(); };
-    std::ranges::stable_sort(kernels, std::greater(), length);
-    for (const std::string_view kernel : kernels)
-        *std::ranges::min_element(files, {}, length) += kernel;
+    std::ranges::stable_sort(parts, std::greater(), length);
+    for (const std::string_view part : parts)
+        *std::ranges::min_element(files, {}, length) += part;
     for (std::string& file : files)
-        file = withPrelude(target, machineFor(target), file);
+        file = withPrelude(target, machineFor(target), declarations + file);
     return files;
 }
 

@@ -45,7 +45,10 @@ std::string processorIdentity() {
 
 std::vector<std::string> standardOptions() {
     std::vector<std::string> options = {
-        "-std=c++17", "-O2", "-march=native",
+        "-std=c++17", "-march=native",
+        // The generator has vectorised, unrolled, hoisted and shared. What -O2 adds to that gains nothing, and takes
+        // time that is quadratic in a loop's length. g++ counts vzeroupper among the expensive optimisations.
+        "-O1", "-fexpensive-optimizations", "-falign-functions=32", "-falign-loops=32",
         // The arithmetic is exactly what the generator wrote, and may be vectorised. With -fno-trapping-math, g++ 12
         // would make float(int(-0.5)) a negative zero.
         "-ffp-contract=off", "-fno-math-errno", "-fno-strict-aliasing", "-fwrapv",

@@ -100,14 +100,36 @@ std::vector<bool> findWorthHolding(const ir::Program& program) {
     return worthHolding;
 }
 
+/// Each reduction computes again all that leads to its terms, so a long chain of them is cut now and then.
+std::vector<bool> findCutsInChains(const ir::Program& program) {
+    constexpr int mostLevels = 8;
+    std::vector<int> levels;
+    std::vector<bool> cuts(program.values.size());
+    for (const ir::Value& value : program.values) {
+        int level = 0;
+        for (const ir::ValueId operand : value.operands)
+            level = std::max(level, levels[static_cast<std::size_t>(operand)]);
+        if (is<ir::Product>(value) || is<ir::JoinItems>(value))
+            level = 0;
+        if (is<ir::Reduce>(value) && level >= mostLevels && is<ir::Map>(program[value.operands[0]])) {
+            const auto terms = static_cast<std::size_t>(value.operands[0]);
+            cuts[terms] = true;
+            level = levels[terms] = 0;
+        }
+        levels.push_back(level + (is<ir::Reduce>(value) ? 1 : 0));
+    }
+    return cuts;
+}
+
 } // namespace
 
 std::vector<bool> findCostlyValues(const ir::Program& program) {
     std::vector<bool> costly = findWorthHolding(program);
+    const std::vector<bool> cuts = findCutsInChains(program);
     Demands demands(program);
     for (std::size_t position = costly.size(); position-- > 0;) {
         const auto id = static_cast<ir::ValueId>(position);
-        costly[position] = costly[position] && demands.isRepeated(id);
+        costly[position] = cuts[position] || (costly[position] && demands.isRepeated(id));
         if (costly[position])
             demands.hold(id);
         demands.passOn(id);

@@ -31,6 +31,16 @@ Inliner::Inliner(const ir::Program& program, Temporaries& temporaries)
         const bool sums = (is<ir::Reduce>(value) || is<ir::Product>(value)) && !isUnrolled(program, value);
         const auto follows = [&](ir::ValueId operand) -> bool { return followsSum_[positionOf(operand)]; };
         followsSum_.push_back(sums || std::ranges::any_of(value.operands, follows));
+        const bool multiplies = sums && is<ir::Product>(value);
+        int products = 0;
+        for (ir::ValueId operand : value.operands) {
+            products = std::max(products, products_[positionOf(operand)]);
+            while (multiplies && isView(program[operand]))
+                operand = program[operand].operands[0];
+            isFactor_[positionOf(operand)] = isFactor_[positionOf(operand)] || multiplies;
+        }
+        products_.push_back(products + (multiplies ? 1 : 0));
+        isFactor_.push_back(false);
     }
 }
 
@@ -68,7 +78,18 @@ Expr Inliner::compute(ir::ValueId id, const Index& index) {
 }
 
 Expr Inliner::mapped(const ir::Value& value, const Expr& body, const Index& index) {
-    return instantiate(body, index, [&](std::size_t position) { return element(value.operands[position], index); });
+    return instantiate(body, index, [&](std::size_t position) {
+        const ir::ValueId operand = value.operands[position];
+        return isResidual(operand, value) ? held(operand, index) : element(operand, index);
+    });
+}
+
+// In `x = x + f(x @ w)`, x is held for the product. Computing it again for the sum would have each step of a chain
+// repeat all the earlier ones.
+bool Inliner::isResidual(ir::ValueId id, const ir::Value& user) const {
+    const std::size_t position = positionOf(id);
+    const auto isLater = [&](ir::ValueId other) { return products_[positionOf(other)] > products_[position]; };
+    return isFactor_[position] && followsSum_[position] && std::ranges::any_of(user.operands, isLater);
 }
 
 Expr Inliner::unrolled(const ir::Value& value, const Index& index) {

@@ -27,6 +27,8 @@ public:
 
 private:
     Expr unrolled(const ir::Value& value, const Index& index);
+    /// Whether `user` should read it from a temporary.
+    bool isResidual(ir::ValueId value, const ir::Value& user) const;
     /// An operand of a product, rounded to its type.
     Expr factor(ir::ValueId value, Index index);
 
@@ -36,6 +38,9 @@ private:
     std::vector<bool> moves_;
     /// For each value, whether a reduction or a product goes into it.
     std::vector<bool> followsSum_;
+    /// For each value, the most products on a way to it, and whether it is an operand of one.
+    std::vector<int> products_;
+    std::vector<bool> isFactor_;
     /// By the element as a pending term.
     Substitution elements_;
 };

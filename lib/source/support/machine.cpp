@@ -24,6 +24,8 @@ Machine anyCpu() {
             .permutesLanes = true,
             .streamsStores = true,
             .spillsCheaply = true,
+            .rereadsCheaply = true,
+            .callsCheaply = true,
             .costs = {.tileElements = 16384,
                       .stagingBytes = 65536,
                       .longestRunBytes = 1024,

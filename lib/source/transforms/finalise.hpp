@@ -25,6 +25,11 @@ std::unique_ptr<Transform> makeRemoveDeadCode();
 /// tile.
 std::unique_ptr<Transform> makeBindParameters();
 
+/// Makes functions of a product's loop over its depth, and of each path of a launch that has many. A compiler's time
+/// grows faster than a function's length, and functions that are alike are compiled once: products with different
+/// epilogues, or the pieces of a wide `cat`.
+std::unique_ptr<Transform> makeOutlineFunctions();
+
 /// Names values: those that a loop does not change, before that loop, and those used twice, before their first use.
 /// Sums and products of indices are regrouped first, so that their outer parts can move out:
 ///

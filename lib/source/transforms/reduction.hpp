@@ -45,6 +45,11 @@ std::unique_ptr<Transform> makeTileReductions();
 /// waves. Every work-item ends with the whole result, folded in a fixed order.
 std::unique_ptr<Transform> makeCombineAcrossWorkitems();
 
+/// Where a chunk stays in the cache, goes through it twice with plain folds instead of once with a tuple: for a
+/// softmax, the chunk's maximum and then its sum. Memory is still read once, and only the chunks' states need the
+/// costly merge.
+std::unique_ptr<Transform> makeFoldInTwoPasses();
+
 /// Spells a Fold out as an accumulator in registers, a nest that initialises it, and a fold of its parts. Each vector
 /// lane has its own part, and on the CPU each unrolled iteration too, so that no addition waits for the one before.
 std::unique_ptr<Transform> makeExpandReductions();

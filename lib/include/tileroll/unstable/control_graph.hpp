@@ -61,6 +61,12 @@ struct Conditional {
     bool likely = false;
 };
 
+/// Its body is compiled by itself, and called with what it uses from outside, which is no register storage. Bodies that
+/// differ only in names share their code.
+struct Function {
+    std::string name;
+};
+
 /// Ends the innermost loop.
 struct Leave {
     Expr condition;
@@ -159,7 +165,7 @@ struct Search {
 
 using Operation =
     std::variant<op::Kernel, op::ForLoop, op::Conditional, op::Leave, op::Declare, op::Assign, op::Load, op::Store,
-                 op::Prefetch, op::Atomic, op::Barrier, op::Fence, op::Shuffle, op::Fold, op::Search>;
+                 op::Prefetch, op::Atomic, op::Barrier, op::Fence, op::Shuffle, op::Fold, op::Search, op::Function>;
 
 /// Every expression that the operation uses.
 void forEachExpr(Operation& operation, const std::function<void(Expr&)>& visit);

@@ -31,6 +31,15 @@ enum class ReduceKind : std::uint8_t {
 
 using FoldState = std::vector<Expr>;
 
+/// Another way to the state of a block of terms, with less arithmetic than `step`: two passes of plain folds. The first
+/// is of the first term.
+struct TwoPasses {
+    ReduceKind first;
+    ReduceKind second;
+    Expr (*secondTerm)(const std::vector<Expr>& terms, const Expr& first);
+    FoldState (*state)(const Expr& first, const Expr& second);
+};
+
 struct FoldRule {
     std::string_view name;
     /// What the parts of a state of several are called.
@@ -42,6 +51,7 @@ struct FoldRule {
     FoldState (*step)(const FoldState& state, const std::vector<Expr>& terms);
     FoldState (*merge)(const FoldState& a, const FoldState& b);
     Expr (*finish)(const FoldState& state);
+    std::optional<TwoPasses> twoPasses{};
 };
 
 const FoldRule& ruleOf(ReduceKind kind);

@@ -20,7 +20,7 @@ namespace tileroll {
 
 constexpr std::string_view topLoopName = "top";
 
-/// The parts of a tiled matrix product, until the indices are resolved.
+/// The parts of a tiled matrix product. Once the indices are resolved, any of them may be removed.
 struct TiledProduct {
     /// Of the tile's sums: registers on a GPU, a block of the stack on the CPU.
     StorageId sums{};

@@ -73,6 +73,10 @@ struct Machine {
     bool prefersNarrowIndices = false;
     /// Values that do not fit the registers go to a near cache, at little cost.
     bool spillsCheaply = false;
+    /// A tile stays in a cache of its own, so that reading it again costs less than a little more arithmetic.
+    bool rereadsCheaply = false;
+    /// A call costs little beside a tile's work, and no registers outside it.
+    bool callsCheaply = false;
     /// A work-item passes a barrier only once its stores to memory have ended.
     bool barrierAwaitsStores = true;
     /// A float maximum that passes NaN on is one instruction.

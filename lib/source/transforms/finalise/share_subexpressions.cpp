@@ -56,12 +56,13 @@ class Hoister {
 public:
     explicit Hoister(KernelGraph& graph) : graph_(graph) {}
 
-    /// Nothing leaves a path: it would hold registers through all the others.
+    /// Nothing leaves a function, or a path: it would hold registers through all the others.
     void run(OperationId parent, bool inPath) {
         scopes_.push_back({graph_.control.find<op::ForLoop>(parent) != nullptr, {}, {}, {}});
         const int level = int(scopes_.size()) - 1;
         const bool startsPath = std::ranges::count(graph_.paths, parent, &Path::root) > 0;
-        if (!inPath)
+        const int outerFloor = floor_;
+        if (!inPath || graph_.control.find<op::Function>(parent))
             floor_ = level;
         if (const Expr counter = resultOf(graph_.control[parent]))
             levels_[counter] = level;
@@ -76,9 +77,8 @@ public:
                 run(id, inPath || startsPath);
             else if (const Expr result = resultOf(graph_.control[id]))
                 levels_[result] = level;
-            if (!inPath)
-                floor_ = level;
         }
+        floor_ = outerFloor;
         scopes_.pop_back();
     }
 
@@ -190,7 +190,7 @@ public:
             }
             graph_.control.insertBefore(id, names);
             if (!graph_.control.body(id).empty())
-                Sharer(graph_, this).run(id);
+                Sharer(graph_, graph_.control.find<op::Function>(id) ? nullptr : this).run(id);
         }
     }
 

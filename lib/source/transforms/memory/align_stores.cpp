@@ -125,7 +125,7 @@ public:
 private:
     std::vector<Run> find(const KernelGraph& graph) const override {
         std::vector<Run> found;
-        if (graph.willHave(Property::StoresStreamed))
+        if (graph.willHave(Property::StoresStreamed) && !hasManyPaths(graph))
             for (const OperationId lanes : loopsOfKind(graph, Kind::Vectorised))
                 if (const auto run = findRun(graph, lanes))
                     found.push_back(*run);

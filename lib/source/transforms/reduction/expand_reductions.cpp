@@ -47,9 +47,28 @@ FoldState mergeTree(Block& block, ReduceKind kind, const StateStorage& states, c
                               mergeTree(block, kind, states, first + count / 2 * stride, count - count / 2, stride));
 }
 
-FoldState mergeLanes(KernelGraph& graph, Block& block, ReduceKind kind, const StateStorage& states, int lanes) {
-    if (!graph.machine.permutesLanes || lanes == 1 || states.parts().size() > 1)
+/// A tree of merges as a loop. Written out lane by lane, a long merge would be most of a kernel's code.
+FoldState mergeInLoop(KernelGraph& graph, Block& block, const op::Fold& fold, const StateStorage& states, int lanes) {
+    const StateStorage spread(block, fold.results, "_lanes", 2 * std::int64_t{lanes}, Storage::Kind::Shared);
+    block.add(overLanes(graph, lanes, [&](Block& body, const Expr& lane) {
+        spread.store(body, states.load(body, lane), lane + lanes);
+    }));
+    // As a heap: node n is the merge of nodes 2n and 2n + 1.
+    const DimensionId step = graph.coordinates.add(Dimension::Kind::ForLoop, "merge", lanes - 1);
+    const Expr node = lanes - 1 - graph.coordinates.variable(step);
+    Block body(graph);
+    const FoldState left = spread.load(body, 2 * node);
+    spread.store(body, ruleOf(fold.kind).merge(left, spread.load(body, 2 * node + 1)), node);
+    block.add(graph.addLoop(step, Kind::Serial, body.operations()));
+    return spread.load(block, 1);
+}
+
+FoldState mergeLanes(KernelGraph& graph, Block& block, const op::Fold& fold, const StateStorage& states, int lanes) {
+    const ReduceKind kind = fold.kind;
+    if (!graph.machine.permutesLanes || lanes == 1)
         return mergeTree(block, kind, states, 0, lanes, 1);
+    if (states.parts().size() > 1)
+        return mergeInLoop(graph, block, fold, states, lanes);
     const StorageId storage = states.parts().front();
     const Expr vector = graph.local(graph[storage].name, Type(graph[storage].type, lanes));
     block.add(graph.addLoad(vector, storage, 0));
@@ -98,7 +117,7 @@ private:
             after.add(overLanes(graph, shape.lanes, [&](Block& body, const Expr& lane) {
                 states.store(body, mergeTree(body, fold.kind, states, lane, shape.copies, shape.lanes), lane);
             }));
-        const FoldState merged = mergeLanes(graph, after, fold.kind, states, shape.lanes);
+        const FoldState merged = mergeLanes(graph, after, fold, states, shape.lanes);
         for (std::size_t part = 0; part < merged.size(); ++part)
             after.add(op::Assign{fold.results[part], merged[part]});
 

@@ -95,7 +95,6 @@ template <class V> INLINE V floor_div(V a, V b) {
         return select(would_trap, wrapping_mul(a, b), floored);
     }
 }
-INLINE i64 floor_div(i64 a, i64 b) { return floor_div<i64>(a, b); }
 
 // piece: mod
 template <class V> INLINE V mod(V a, V b) {
@@ -107,7 +106,6 @@ template <class V> INLINE V mod(V a, V b) {
     const auto crosses = (rest != 0) & ((rest < 0) ^ (b < 0));
     return select(crosses, rest + select(crosses, b, V(0)), rest);
 }
-INLINE i64 mod(i64 a, i64 b) { return mod<i64>(a, b); }
 
 // piece: pow integer_pow
 template <class T> INLINE T integer_pow(T base, T exponent) {

@@ -6,6 +6,13 @@ template <class A, class B> INLINE auto index_min(A a, B b) { return a < b ? a :
 // piece: index_max
 template <class A, class B> INLINE auto index_max(A a, B b) { return a > b ? a : b; }
 
+// piece: index_floor_div
+// The divisor of an index is never negative, and one of 0 gives 0.
+INLINE i64 index_floor_div(i64 a, i64 b) { return b == 0 ? 0 : a / b - (a % b < 0); }
+
+// piece: index_mod
+INLINE i64 index_mod(i64 a, i64 b) { return b == 0 ? 0 : a % b + (a % b < 0 ? b : 0); }
+
 // piece: divide
 // n / d for n >= 0, given shift = ceil(log2(d)) and reciprocal = ceil(2^(width - 1 + shift) / d).
 template <class I> INLINE i32 divide(I n, i32 reciprocal, int shift) {

@@ -1,6 +1,9 @@
 // What the host compiler offers. Instructions are named in `asm`, where one line serves every register width and both
 // g++ and clang, and needs no slow header. Every such use has a portable twin.
 
+// piece: NOINLINE
+#define NOINLINE __attribute__((noinline))
+
 // piece: INLINE
 #define INLINE inline __attribute__((always_inline))
 

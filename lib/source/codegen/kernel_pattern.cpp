@@ -1,4 +1,4 @@
-#include "lowering/kernel_pattern.hpp"
+#include "codegen/kernel_pattern.hpp"
 
 #include "codegen/names.hpp"
 
