@@ -305,4 +305,23 @@ TEST_CASE("random programs' launches compute what the reference does", "[random]
     }
 }
 
+TEST_CASE("a chain of products or of reductions is not computed again from its start at each step") {
+    const std::string step = GENERATE("y = 0.5 * y + tanh(y @ w)", "y = y - 0.5 * y.mean(1, keepdim=True)");
+    const auto lengthOf = [&](int steps) {
+        std::string compute = "  y = x\n";
+        for (int i = 0; i < steps; ++i)
+            compute += "  " + step + "\n";
+        const Case c("inputs: {x: 'f32[M, N]', w: 'f32[N, N]'}\ncompute: |\n" + compute +
+                     "outputs: [y]\nsample: {M: 2, N: 5}\n");
+        checkLaunches(c);
+        std::size_t reads = 0;
+        for (const Launch& launch : launchesOf(c).launches)
+            for (const Section& section : launch.sections)
+                for (const Pass& pass : section.passes)
+                    reads += pass.reads.size();
+        return reads;
+    };
+    CHECK(lengthOf(32) < 5 * lengthOf(16) / 2);
+}
+
 } // namespace tileroll::test
