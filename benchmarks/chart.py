@@ -18,23 +18,23 @@ Bar = tuple[str, float, float | None]
 def bars_of(run: Run, skipped: list[str]) -> list[Bar]:
     """A name, the speed-up and the share of the limit. A row that tileroll loses cannot be skipped.
 
-    The transpositions become their geometric mean and the slowest.
+    Each family of rows becomes its geometric mean and its slowest.
     """
-    transpositions = run.transpositions()
+    grouped = {result.name for rows in run.families().values() for result in rows}
     bars = [
         (result.name.replace("/", ", "), speed_up, result.share_of_limit())
         for result in run.results
         if (speed_up := result.speed_up())
-        and result not in transpositions
+        and result.name not in grouped
         and (speed_up < 1 or not any(fnmatch(result.name, pattern + "*") for pattern in skipped))
     ]
-    if transpositions:
-        mean = statistics.geometric_mean(result.speed_up() or 0 for result in transpositions)
-        share = statistics.geometric_mean(result.share_of_limit() or 0 for result in transpositions)
-        bars.append((f"{len(transpositions)} transpositions, geometric mean", mean, share))
-        slowest = min(transpositions, key=lambda result: result.speed_up() or 0)
-        lost = sum((result.speed_up() or 0) < 1 for result in transpositions)
-        bars.append((f"the slowest transposition ({lost} lose)", slowest.speed_up() or 0, slowest.share_of_limit()))
+    for name, rows in run.families().items():
+        mean = statistics.geometric_mean(result.speed_up() or 0 for result in rows)
+        share = statistics.geometric_mean(result.share_of_limit() or 0 for result in rows)
+        bars.append((f"{len(rows)} {name}, geometric mean", mean, share))
+        slowest = min(rows, key=lambda result: result.speed_up() or 0)
+        lost = sum((result.speed_up() or 0) < 1 for result in rows)
+        bars.append((f"the slowest of the {name} ({lost} lose)", slowest.speed_up() or 0, slowest.share_of_limit()))
     return sorted(bars, key=lambda bar: bar[1])
 
 

@@ -81,7 +81,7 @@ class Contest:
         self._others[name] = work
         self._peers += [name] * is_peer
 
-    def run(self, seconds: float | None = None) -> Result:
+    def run(self, seconds: float | None = None, sample: float = math.inf) -> Result:
         if not self._peers:
             raise RuntimeError("no peer ran, so nothing checked the result: " + "; ".join(self.notes))
         works = {OURS: self.ours, **self._others, **self._limits()}
@@ -89,7 +89,7 @@ class Contest:
         if self.settings.on_gpu:
             self.notes.append("device time" if on_device else "host time included")
         clock = _device_seconds if on_device else _wall_seconds
-        sample = _SAMPLE_SECONDS[self.settings.device]
+        sample = min(sample, _SAMPLE_SECONDS[self.settings.device])
 
         # The checks have warmed everything up, so on the CPU a long first call is already a sample.
         start = time.perf_counter()

@@ -8,6 +8,8 @@ from pathlib import Path
 OURS = "tileroll"
 COPIES = ("copy", "streaming copy")
 MULTIPLY_ADDS = "multiply-adds"
+# The sweep's column for a list with an item of each size.
+MIXED = "list"
 
 
 @dataclass
@@ -64,19 +66,31 @@ class Run:
             + "|"
         )
 
-    def transpositions(self) -> list[Result]:
-        return [result for result in self.results if result.name.startswith("transpose/") and result.peers]
+    def family(self, prefix: str) -> list[Result]:
+        return [result for result in self.results if result.name.startswith(prefix) and result.peers]
+
+    def families(self) -> dict[str, list[Result]]:
+        """Rows too many to show one by one."""
+        products = self.family("sweep/product")
+        found = {
+            "transpositions": self.family("transpose/"),
+            "cells of the sweep": [row for row in self.family("sweep/") if row not in products],
+            "products of the sweep": products,
+        }
+        return {name: rows for name, rows in found.items() if rows}
 
     def summary(self) -> str:
-        rows = self.transpositions()
-        if not rows:
-            return ""
-        ratios = [row.speed_up() or 0 for row in rows]
-        share = statistics.geometric_mean(row.share_of_limit() or 0 for row in rows)
-        return (
-            f"\n{len(rows)} transpositions: a geometric mean of {statistics.geometric_mean(ratios):.2f}× the faster "
-            f"peer and {share:.0%} of the limit; the lowest is {min(ratios):.2f}×."
-        )
+        lines = []
+        for name, rows in self.families().items():
+            ratios = [row.speed_up() or 0 for row in rows]
+            share = statistics.geometric_mean(row.share_of_limit() or 0 for row in rows)
+            lines.append(
+                f"\n{len(rows)} {name}: a geometric mean of {statistics.geometric_mean(ratios):.2f}× the fastest peer "
+                f"and {share:.0%} of the limit. The lowest is {min(ratios):.2f}×; "
+                f"{sum(ratio < 1 for ratio in ratios)} are under 1× "
+                f"and {sum(ratio < 0.9 for ratio in ratios)} under 0.9×."
+            )
+        return "\n".join(lines)
 
 
 def duration(seconds: float) -> str:

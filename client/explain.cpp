@@ -1,7 +1,10 @@
 #include "explain/explanation.hpp"
 #include "explain/page.hpp"
+#include "explain/slow_paths.hpp"
 #include "io/replace.hpp"
 #include "job.hpp"
+
+#include <tileroll/error.hpp>
 
 namespace tileroll::client {
 namespace {
@@ -21,8 +24,14 @@ class Explain : public Command {
         requireSpared(file_, "--html", page_);
         const Job job(file_, job_);
         const CompileOptions options = job.compileOptions(job_.targetToGenerate());
-        const Explanation explanation = explain(job.ir(), options, allPaths_ ? Coverage::Complete : Coverage::Dense);
+        Explanation explanation = explain(job.ir(), options, allPaths_ ? Coverage::Complete : Coverage::Dense);
         Report::warn(explanation.warnings);
+        try {
+            addSlowPaths(slowPathsOf(job.program(), options, job.data(false).inputs), explanation);
+        } catch (const Error& error) {
+            // The rest needs no sizes.
+            explanation.text += std::string("slow paths are not known: ") + error.what() + "\n";
+        }
         report.json = explanation.json;
         if (page_.empty()) {
             report.print(explanation.text);
@@ -42,8 +51,8 @@ class Explain : public Command {
     std::string page_;
 };
 
-const Registration explainCommand =
-    registerCommand<Explain>("explain", "Print the launches, paths, tiles, loops and estimates that were chosen");
+const Registration explainCommand = registerCommand<Explain>(
+    "explain", "Print the launches, paths, tiles and loops that were chosen, and which items are slow");
 
 } // namespace
 } // namespace tileroll::client

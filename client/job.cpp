@@ -65,10 +65,10 @@ Job::Job(const std::string& file, JobOptions options)
     }
 }
 
-Data Job::data() const {
+Data Job::data(bool needsValues) const {
     if (options_.inputs.empty()) {
         try {
-            return {sampleInputs(ir(), description_.sample, options_.seed)};
+            return {sampleInputs(ir(), description_.sample, needsValues ? std::optional(options_.seed) : std::nullopt)};
         } catch (const Error& error) {
             throw Error(fmt::format("{}: {}", file_, error.what()));
         }

@@ -40,8 +40,8 @@ public:
     const ir::Program& ir() const { return program().ir(); }
     /// With the description's schedule and the overrides.
     CompileOptions compileOptions(const Target& target) const { return {target, schedule_}; }
-    /// Read or made afresh by each call.
-    Data data() const;
+    /// Read or made afresh by each call. A sample is quicker to make without its values.
+    Data data(bool needsValues = true) const;
     /// The program's name, made fit to start the name of a file.
     std::string fileStem() const;
 

@@ -109,6 +109,13 @@ def workloads(settings: Settings) -> Workloads:
             yield name, partial(_weights, name, settings, convolutions)
     for name, tag in (("reorder/nhwc", "nhwc"), ("reorder/nChw16c", "nChw16c"), ("reorder/nhwc_i8", "nhwc")):
         yield name, partial(_activations, name, settings, tag, name.endswith("i8"))
+    odd_sizes: dict[str, tuple[Shape, Shape]] = {
+        "matrix": ((5001, settings.size(4999, 19999, 9)), (1, 0)),
+        "batch": ((settings.size(61, 255, 1), 641, 643), (0, 2, 1)),
+        "rgb": ((settings.size(96, 768, 1), 3, 227, 227), (0, 2, 3, 1)),
+    }
+    for name, case in odd_sizes.items():
+        yield f"odd/{name}", partial(_transpose, f"odd/{name}", settings, *case)
     for shape, order in settings.transpositions:
         name = f"transpose/{'x'.join(map(str, shape))}:{''.join(map(str, order))}"
         yield name, partial(_transpose, name, settings, shape, order)

@@ -2,6 +2,7 @@
 #include "reference/reference.hpp"
 #include "support/random_program.hpp"
 #include "support/run.hpp"
+#include "support/small_caches.hpp"
 
 #include <catch2/catch.hpp>
 #include <fmt/format.h>
@@ -10,6 +11,15 @@
 
 namespace tileroll::test {
 namespace {
+
+/// Some programs get the code of large tensors: size classes, and what outgrowing the caches brings.
+CompileOptions optionsFor(const RandomProgram& random, const Target& target) {
+    CompileOptions options{
+        .target = target, .schedule = random.description.program.schedule(), .lazy = true, .verify = true};
+    if (random.seed % 5 < 2)
+        options.schedule->sizeClasses = 1;
+    return random.seed % 7 < 3 ? withSmallCaches(options) : options;
+}
 
 bool isTrue(const TensorView& flag) {
     return integersOf(flag) == Integers{1};
@@ -51,8 +61,7 @@ TEST_CASE("random programs agree with the reference", "[random]") {
             INFO("on " << (target.architecture.empty() ? "cpu" : target.architecture));
             std::string faults;
             CHECK_NOTHROW(
-                faults = faultsOf(Kernel(random.description.program, {.target = target, .lazy = true, .verify = true}),
-                                  random.arguments()));
+                faults = faultsOf(Kernel(random.description.program, optionsFor(random, target)), random.arguments()));
             CHECK(faults == std::string());
         }
     }
@@ -68,7 +77,7 @@ TEST_CASE("in random programs a value has the same bits wherever it is computed"
         INFO("seed " << seed << '\n' << random->toString());
         const Target target = seed % 2 == 0 ? cpu() : emulate();
         const Outcome outcome =
-            run(Kernel(random->description.program, {.target = target, .lazy = true}), random->arguments());
+            run(Kernel(random->description.program, optionsFor(*random, target)), random->arguments());
         for (const TensorView& same : outcome.arguments.tensors.at("same"))
             CHECK(isTrue(same));
     }

@@ -1,5 +1,6 @@
 // A kernel compiles the paths that its plans need, and launches that are alike share their code.
 #include "codegen/kernel_pattern.hpp"
+#include "explain/slow_paths.hpp"
 #include "lowering/lower.hpp"
 #include "runtime/needs.hpp"
 #include "runtime/views.hpp"
@@ -36,7 +37,7 @@ Names pathsFor(const std::vector<Item>& items, const Target& target = {}) {
     const ir::Program& program = doubling().ir();
     const Signature signature(program);
     Binding binding(signature, arguments, Binding::Everything);
-    const Coverage coverage = FormFinder(program, typesOf(program, binding)).coverageFor(binding);
+    const Coverage coverage = Needs(doubling(), target, {}).of(binding);
     Names names;
     lower(program, {target}, coverage, 0, [&](const std::string& step, const auto& graphs, const auto&) {
         for (const Path& path : graphs.at(0).paths)
@@ -76,6 +77,23 @@ TEST_CASE("a binary has only the paths that the items take") {
     CHECK(pathsFor({rowMajor, wide}) == Names{"vector", "typed"});
     CHECK(pathsFor({strided, padded, rowMajor}) == Names{"vector", "rows", "strided"});
     CHECK(pathsFor({padded}, {Target::Kind::Emulate, "sm_90"}) == Names{"rows", "strided"});
+}
+
+TEST_CASE("items with steps in their rows, or of a second type, are named as slow") {
+    HostArguments inputs;
+    for (const Item& item : {rowMajor, Item{{100, 2}}, Item{{50, 1}}, Item{{1, 40}}, wide}) {
+        Tensor tensor = Tensor::allocate(item.type, {40, 100});
+        tensor.shape = {40, 40};
+        tensor.strides = item.strides;
+        inputs.add("x", tensor);
+    }
+    const std::vector<SlowPath> slow = slowPathsOf(doubling(), {}, inputs);
+    REQUIRE(slow.size() == 2);
+    CHECK(slow[0].items == std::vector<std::int64_t>{4});
+    CHECK_THAT(slow[0].reason, Catch::StartsWith("'x' is f64"));
+    CHECK(slow[1].items == std::vector<std::int64_t>{1});
+    CHECK_THAT(slow[1].reason, Catch::Contains("strides [100, 2]"));
+    CHECK_THAT(slow[1].remedy, Catch::StartsWith("make 'x' contiguous"));
 }
 
 TEST_CASE("each new kind of item costs one binary, unless an earlier one has its path") {

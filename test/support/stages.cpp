@@ -4,6 +4,7 @@
 #include "graph/verify.hpp"
 #include "lowering/fit.hpp"
 #include "reference/reference.hpp"
+#include "runtime/needs.hpp"
 #include "support/check.hpp"
 #include "workload/workload.hpp"
 
@@ -66,8 +67,12 @@ Stages::Stages(Case given, const Target& target) : case_(std::move(given)) {
     case_.options.target = target;
     const Signature signature(case_.program().ir());
     const HostArguments arguments = withPoisonedOutputs(signature, case_.inputs());
-    const bool isPlain = Binding(signature, arguments, Binding::Everything).isPlain();
-    lowerToFit(case_.program().ir(), case_.options, isPlain ? Coverage::Dense : Coverage::Complete, 0,
+    Binding binding(signature, arguments, Binding::Everything);
+    const Schedule schedule = case_.options.schedule.value_or(case_.program().schedule());
+    Coverage coverage = binding.isPlain() ? Coverage::Dense : Coverage::Complete;
+    if (schedule.sizeClasses > 0)
+        coverage = Needs(case_.program(), target, schedule).of(binding);
+    lowerToFit(case_.program().ir(), case_.options, coverage, 0,
                [&](const std::string& name, const auto& graphs, const auto& outcomes) {
                    names_.push_back(name);
                    graphs_.push_back(graphs);

@@ -15,7 +15,7 @@ namespace {
 
 std::vector<Touch> storesWithCacheOf(std::int64_t bytes, const Stages& stages) {
     KernelGraph graph = stages.graphBefore("align_stores");
-    graph.machine.cacheBytes = bytes;
+    graph.machine.cacheBytes = graph.machine.streamingBytes = bytes;
     for (const auto& make : {makeAlignStores, makeSplitFullFromEdge, makeVectorise, makeStreamStores})
         applyTransform(*make(), graph);
     return stages.run({graph}).stores("y");

@@ -203,7 +203,7 @@ TEST_CASE("a directive turns off optimisations only in the sections that have it
         return std::set(paths.begin(), paths.end());
     };
     const std::set<std::string> free = pathsOfRows();
-    REQUIRE(free.contains("tiny"));
+    REQUIRE(free.contains("short"));
     c.schedule("loops", "[pragma k_in_vector nounroll]");
     CHECK(pathsOfRows() == free);
 }

@@ -1,5 +1,5 @@
+#include "support/small_caches.hpp"
 #include "support/stages.hpp"
-#include "transforms/memory.hpp"
 
 #include <catch2/catch.hpp>
 
@@ -10,33 +10,50 @@ using namespace tileroll::test;
 
 namespace {
 
-/// How many different cache lines of an `f32` tensor are asked for.
-std::size_t linesAsked(const Sketch& sketch, std::string_view tensor, std::int64_t cacheBytes = 100) {
-    const Stages stages(sketch.toCase().schedule("tile", "256"), cpu());
-    KernelGraph graph = stages.graphBefore("prefetch_ahead");
-    graph.machine.cacheBytes = cacheBytes;
-    applyTransform(*makePrefetchAhead(), graph);
-    std::set<std::int64_t> lines;
-    for (const Touch& touch : stages.run({graph}).all(Touch::Prefetch, tensor))
-        lines.insert(touch.offset / 16);
-    return lines.size();
+constexpr int perLine = 16;
+
+Record run(const Sketch& sketch, const std::string& tile) {
+    Case c = sketch.toCase().schedule("tile", tile).schedule("vector", "16").schedule("workgroups", "1");
+    c.options = withSmallCaches(c.options);
+    return Stages(c, cpu()).finished();
+}
+
+/// The share of an `f32` tensor's lines that are asked for before they are first loaded.
+double foreseen(const Sketch& sketch, const std::string& tile = "256", std::string_view tensor = "x") {
+    std::set<std::int64_t> asked, loaded;
+    int count = 0;
+    for (const Touch& touch : run(sketch, tile).touches) {
+        const std::int64_t line = touch.offset / perLine;
+        if (touch.storage == tensor && touch.kind == Touch::Prefetch)
+            asked.insert(line);
+        else if (touch.storage == tensor && loaded.insert(line).second)
+            count += int(asked.contains(line));
+    }
+    return double(count) / double(loaded.size());
 }
 
 } // namespace
 
-TEST_CASE("prefetch_ahead asks for a line for each that is loaded, unless all fit the cache") {
+TEST_CASE("prefetch_ahead asks for a run's lines before they are loaded, unless all fit the cache") {
     const Sketch sketch{"x: f32[n]", "y = sigmoid(x)", "n: 1024"};
-    CHECK(linesAsked(sketch, "x") >= 64);
-    CHECK(linesAsked(sketch, "x", 1 << 20) == 0);
+    CHECK(foreseen(sketch) > 0.9);
+    CHECK(Stages(sketch, cpu()).finished().all(Touch::Prefetch, "x").empty());
 }
 
-TEST_CASE("prefetch_ahead follows short rows that lie side by side") {
-    CHECK(linesAsked({"x: f32[A, B, C]", "y = x.permute(1, 0, 2)", "A: 3, B: 10, C: 32"}, "x") >= 60);
+TEST_CASE("prefetch_ahead looks to the next rows where a row is short") {
+    CHECK(foreseen({"x: f32[M, N]", "y = x[:, :32] + 1", "M: 40, N: 128"}) > 0.9);
 }
 
-TEST_CASE("prefetch_ahead leaves long copies, short slices, short gathered rows and what is broadcast") {
-    CHECK(linesAsked({"x: f32[n]", "y = x + 1", "n: 1024"}, "x") == 0);
-    CHECK(linesAsked({"x: f32[M, N]", "y = x[:, :32] + 1", "M: 40, N: 128"}, "x") == 0);
-    CHECK(linesAsked({"x: f32[M, N]; i: i64[K]", "y = x[i]", "M: 40, N: 32, K: 50"}, "x") == 0);
-    CHECK(linesAsked({"x: f32[M, N]; b: f32[N]", "y = sigmoid(x + b)", "M: 2, N: 1024"}, "b") == 0);
+TEST_CASE("prefetch_ahead asks for a norm's next row while it goes through this one again") {
+    CHECK(foreseen({"x: f32[M, N]", "y = x / x.norm(dim=1, keepdim=True)", "M: 8, N: 128"}, "1024") > 0.85);
+}
+
+TEST_CASE("prefetch_ahead asks for a transposition's next tile") {
+    CHECK(foreseen({"x: f32[M, N]", "y = x.T", "M: 32, N: 128"}, "[16, 16]") > 0.85);
+}
+
+TEST_CASE("prefetch_ahead leaves stores that bypass the cache") {
+    const Record record = run({"x: f32[n]", "y = x + 1", "n: 1024"}, "256");
+    REQUIRE(record.stores("y").at(0).streams);
+    CHECK(record.all(Touch::Prefetch, "y").empty());
 }

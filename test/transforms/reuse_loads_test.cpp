@@ -30,7 +30,7 @@ TEST_CASE("reuse_loads keeps apart the loads of other elements of a row") {
     const Stages stages({"x: f32[M, 2 * N]", "y = x[:, N:] * sum(x[:, :N], dim=1, keepdim=True)", "M: 3, N: 40"},
                         gpu());
     const Record record = stages.finished();
-    CHECK(std::ranges::count(record.paths, "held") > 0);
+    CHECK(std::ranges::count(record.paths, "short") > 0);
     CHECK(coverOnce(record.loads("x"), {240}));
 }
 

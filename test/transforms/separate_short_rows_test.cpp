@@ -11,7 +11,7 @@ TEST_CASE("separate_short_rows gives each item a path by the length of its rows"
     const Stages stages({"x: list f32[M, N]", "y = softmax(x, dim=1)", "M: [19, 3, 2], N: [10, 10, 200]"}, cpu(),
                         {{"workgroups", "1"}});
     const Record record = stages.finished();
-    CHECK(record.paths == std::vector<std::string>{"tiny", "short", "vector"});
+    CHECK(record.paths == std::vector<std::string>{"short", "short", "vector"});
     CHECK(coverOnce(record.stores("y"), {190, 30, 400}));
 }
 

@@ -14,7 +14,7 @@ namespace {
 
 bool streams(const Stages& stages, std::int64_t cacheBytes, std::string_view tensor) {
     KernelGraph graph = stages.graphBefore("stream_stores");
-    graph.machine.cacheBytes = cacheBytes;
+    graph.machine.cacheBytes = graph.machine.streamingBytes = cacheBytes;
     applyTransform(*makeStreamStores(), graph);
     return std::ranges::any_of(stages.run({graph}).stores(tensor), &Touch::streams);
 }

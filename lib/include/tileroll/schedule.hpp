@@ -29,6 +29,8 @@ struct Schedule {
     bool keepTrivialLoops = false;
     /// Optimising transforms to leave out, by name.
     std::vector<std::string> skip{};
+    /// From this many elements on, an item with a short axis may compile a size class. Negative: never.
+    std::int64_t sizeClasses = 0;
 
     /// Sets a key of a description's `schedule` block from its YAML text. Throws Error.
     void set(std::string_view key, std::string_view value);

@@ -40,6 +40,11 @@ std::set<DimensionId> dimensionsOf(const KernelGraph& graph, const AccessPattern
 
 } // namespace
 
+bool isShort(const Expr& length) {
+    const std::int64_t known = length ? length.asInteger().value_or(0) : 0;
+    return known >= 1 && known <= longestShortAxis;
+}
+
 std::vector<AccessPattern> accessesIn(const KernelGraph& graph, OperationId within) {
     IndexWalker walker(graph.coordinates);
     std::vector<AccessPattern> accesses;
@@ -102,13 +107,6 @@ Expr isAligned(const KernelGraph& graph, StorageId storage, const Expr& offset, 
     if (where.kind != Storage::Kind::Global || graph.buffers[where.buffer].isTemporary())
         return inside;
     return inside & equal(mod(addressOf(graph.buffers[where.buffer], where.buffer), bytes), 0);
-}
-
-std::vector<OperationId> prefetchLines(KernelGraph& graph, const op::Place& first, std::int64_t lanes) {
-    std::vector<OperationId> prefetches;
-    for (int lane = 0; lane < lanes; lane += graph.machine.cacheLineBytes / sizeOf(graph[first.storage].type))
-        prefetches.push_back(graph.control.add(op::Prefetch{{first.storage, first.offset + lane, first.guard}}));
-    return prefetches;
 }
 
 } // namespace tileroll

@@ -16,6 +16,12 @@ struct AccessPattern {
     bool isContiguousAlong(const Expr& variable) const { return coefficientOf(offset, variable) == Expr(1); }
 };
 
+/// An axis of up to this many elements is too short for a vector of its own.
+constexpr std::int64_t longestShortAxis = 8;
+
+/// Whether it is a constant of that kind.
+bool isShort(const Expr& length);
+
 std::vector<AccessPattern> accessesIn(const KernelGraph& graph, OperationId within);
 
 /// How far `access` typically moves for a step of `variable`; infinitely far if it ignores it.
@@ -30,8 +36,5 @@ Expr isMultipleOf(const Expr& offset, int lanes);
 
 /// The same for the address of `lanes` elements at `offset` in a tensor, and a boundary of `bytes`.
 Expr isAligned(const KernelGraph& graph, StorageId storage, const Expr& offset, int bytes);
-
-/// New operations that fetch each cache line of `lanes` elements.
-std::vector<OperationId> prefetchLines(KernelGraph& graph, const op::Place& first, std::int64_t lanes);
 
 } // namespace tileroll

@@ -22,6 +22,13 @@ std::vector<std::vector<OperationId>> allNests(const KernelGraph& graph) {
     return nests;
 }
 
+Expr lengthOf(const KernelGraph& graph, const std::vector<OperationId>& nest) {
+    Expr length = 1;
+    for (const OperationId loop : nest)
+        length = length * graph.extentOf(loop);
+    return length;
+}
+
 std::vector<std::size_t> pathsWhere(const KernelGraph& graph, const std::function<bool(const Path&)>& accept) {
     std::vector<std::size_t> found;
     for (std::size_t i = 0; i < graph.paths.size(); ++i)
@@ -39,13 +46,6 @@ std::vector<OperationId> loopsOfKind(const KernelGraph& graph, op::ForLoop::Kind
     std::vector<OperationId> loops = graph.control.descendants();
     std::erase_if(loops, [&](OperationId id) { return !isLoopOfKind(graph, id, kind); });
     return loops;
-}
-
-std::optional<OperationId> firstStagedLoad(const KernelGraph& graph, const Path& path) {
-    for (const OperationId id : graph.control.all<op::Load>(path.top))
-        if (graph[placeOf(graph.control[id])->storage].kind == Storage::Kind::Shared)
-            return id;
-    return std::nullopt;
 }
 
 Path* pathOf(KernelGraph& graph, OperationId operation) {

@@ -11,6 +11,9 @@ std::vector<std::vector<OperationId>> passNests(const KernelGraph& graph, const 
 /// Every path's nests: those of its passes, and then its section's loops.
 std::vector<std::vector<OperationId>> allNests(const KernelGraph& graph);
 
+/// The points of a nest.
+Expr lengthOf(const KernelGraph& graph, const std::vector<OperationId>& nest);
+
 /// The positions in `graph.paths` of those that `accept`s.
 std::vector<std::size_t> pathsWhere(const KernelGraph& graph, const std::function<bool(const Path&)>& accept);
 
@@ -19,9 +22,6 @@ bool hasManyPaths(const KernelGraph& graph);
 
 /// The loops of this kind, in program order.
 std::vector<OperationId> loopsOfKind(const KernelGraph& graph, op::ForLoop::Kind kind);
-
-/// The first load from shared memory.
-std::optional<OperationId> firstStagedLoad(const KernelGraph& graph, const Path& path);
 
 /// Null for an operation outside all paths.
 Path* pathOf(KernelGraph& graph, OperationId operation);

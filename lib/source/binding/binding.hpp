@@ -24,6 +24,7 @@ public:
     /// The signature and the arguments must outlive it. Tensors must be on `device`.
     Binding(const Signature& signature, const Arguments& arguments, Scope scope, Device device = {});
 
+    const Signature& signature() const { return signature_; }
     /// The length of the lists; 1 where there are none.
     std::size_t items() const { return items_; }
     /// For a plan-time or launch-time variable that the arguments decide. It lasts as long as the binding.

@@ -44,6 +44,13 @@ struct Entry {
             refuse(value, fmt::format("a power of two from {} to {}", lowest, highest));
         return static_cast<int>(n);
     }
+    std::int64_t threshold() const {
+        if (const auto isOn = read<bool>(value))
+            return *isOn ? 0 : -1;
+        if (read<std::int64_t>(value).value_or(0) < 1)
+            refuse(value, "true, false or a number of elements");
+        return *read<std::int64_t>(value);
+    }
     TileOrder tileOrder() const {
         const auto found = std::ranges::find(tileOrders, value.text);
         if (found == tileOrders.end())
@@ -117,6 +124,8 @@ const std::vector<Key>& keys() {
         key("loops", &Schedule::loops, &Entry::texts),
         key("keep_trivial_loops", &Schedule::keepTrivialLoops, &Entry::truth),
         key("skip", &Schedule::skip, &Entry::texts),
+        {"size_classes", [](Schedule& schedule, const Entry& e) { schedule.sizeClasses = e.threshold(); },
+         [](const Schedule& schedule) { return schedule.sizeClasses < 0 ? "false" : written(schedule.sizeClasses); }},
     };
     return all;
 }

@@ -5,6 +5,7 @@
 #include "explain/tile_walk.hpp"
 #include "explain/wording.hpp"
 #include "lowering/fit.hpp"
+#include "runtime/needs.hpp"
 #include "runtime/targets.hpp"
 #include "support/stack.hpp"
 #include "workload/workload.hpp"
@@ -154,6 +155,7 @@ Target plannerFor(const Target& target) {
 
 TileMap mapTiles(const Program& program, CompileOptions options, const HostArguments& inputs) {
     options.target = plannerFor(options.target);
+    options.lazy = true;
     const Kernel kernel(program, options);
     const Workload workload(kernel, inputs);
     const Arguments& arguments = workload.arguments();
@@ -162,7 +164,8 @@ TileMap mapTiles(const Program& program, CompileOptions options, const HostArgum
     withStackRoom([&] {
         const auto signature = std::make_shared<const Signature>(program.ir());
         Binding binding(*signature, arguments, Binding::Everything, deviceOf(kernel.target()));
-        const Coverage coverage = binding.isPlain() ? Coverage::Dense : Coverage::Complete;
+        const Coverage coverage =
+            Needs(program, options.target, options.schedule.value_or(program.schedule())).of(binding);
         const DryRun run = dryRun(signature, binding, options, coverage);
         std::int64_t tiles = 0;
         for (const Lowering& lowering : loweringsOf(program.ir(), options, coverage)) {

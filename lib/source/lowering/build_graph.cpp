@@ -64,8 +64,9 @@ std::vector<Candidate> candidatesFor(const KernelGraph& graph, const Section& se
     }
     if (std::ranges::any_of(graph.buffers, [](const Buffer& buffer) { return buffer.types.size() > 1; }))
         candidates.push_back({"typed", {Strides::Dense, true}, true, false, Coverage::Typed});
-    candidates.push_back({"rows", {Strides::ContiguousRows, false}, true, false, Coverage::Rows});
-    if (const std::size_t rank = transposableRank(graph, section, steered); rank > 0)
+    const std::size_t rank = transposableRank(graph, section, steered);
+    candidates.push_back({"rows", {Strides::ContiguousRows, false}, true, rank > 0, Coverage::Rows});
+    if (rank > 0)
         candidates.push_back({"columns", {Strides::ContiguousRows, false, rank}, true, true, Coverage::Columns});
     else if ((forms & Coverage::Columns) != 0)
         forms |= Coverage::Strided;
@@ -131,6 +132,51 @@ void putTypesFirst(const Coverage& coverage, std::vector<Buffer>& buffers) {
         std::ranges::rotate(buffers[id].types, std::ranges::find(buffers[id].types, coverage.types[id]));
 }
 
+/// The paths of a size class, or those for every size.
+struct Family {
+    Coverage::Forms forms;
+    FixedSizes sizes{};
+    int sizeClass = 0;
+};
+
+void addPaths(KernelGraph& graph, const Section& section, const Family& family, int pathsBefore) {
+    const std::vector<Candidate> candidates =
+        candidatesFor(graph, section, family.forms, graph.sections.back().steered);
+    const auto lastDense =
+        std::ranges::find(candidates.rbegin(), candidates.rend(), Coverage::RowMajor, &Candidate::kind);
+    Expr isInClass = boolean(true);
+    if (family.sizeClass > 0)
+        isInClass = isLargeIn(section, graph.schedule) & hasForm(graph, section, candidates.front().form);
+    for (const auto& [symbol, range] : family.sizes)
+        isInClass = isInClass & (range.lowest == range.highest
+                                     ? equal(symbol, range.lowest)
+                                     : lessEqual(range.lowest, symbol) & lessEqual(symbol, range.highest));
+
+    for (const Candidate& candidate : candidates) {
+        const bool isLastDense = lastDense != candidates.rend() && &candidate == &*lastDense;
+        const bool hasFallback = candidate.kind == Coverage::RowMajor || candidates.back().kind == Coverage::Strided;
+        Path path{.name = candidate.name,
+                  .section = int(graph.sections.size()) - 1,
+                  .sizeClass = family.sizeClass,
+                  .mayAssume = !isLastDense && hasFallback && candidate.form.strides != Strides::Any,
+                  .useVectors = candidate.useVectors,
+                  .useStaging = candidate.useStaging,
+                  .assumes = isInClass};
+        // The coverage leaves the last form only items that have it.
+        if (candidate.kind != candidates.back().kind)
+            path.assume(hasForm(graph, section, candidate.form));
+        if (family.sizeClass > 0)
+            path.notes.push_back("the size class " + describe(family.sizes));
+        path.chosen = variable({.origin = Origin::Size,
+                                .name = "takes_" + path.name,
+                                .type = DataType::Bool,
+                                .id = pathsBefore + int(graph.paths.size()) + 1,
+                                .perItem = section.perItem});
+        buildPath(graph, section, candidate.form, family.sizes, path);
+        graph.paths.push_back(std::move(path));
+    }
+}
+
 } // namespace
 
 std::vector<FormConditions> formConditionsOf(const Launches& launches, const Coverage& coverage) {
@@ -156,7 +202,6 @@ void buildGraph(const Launch& launch, std::span<const Launch> earlier, Coverage 
     graph.condition = launch.condition;
     graph.work = bytesMoved(graph, launch);
     const std::set<int> readBefore = inputsReadBefore(graph, launch, earlier);
-    std::vector<OperationId> roots;
     for (const Section& section : launch.sections) {
         SectionHeader& header = graph.sections.emplace_back(SectionHeader{section.name});
         header.steered = steered.contains(number);
@@ -164,32 +209,16 @@ void buildGraph(const Launch& launch, std::span<const Launch> earlier, Coverage 
         if (section.perItem)
             header.item = graph.coordinates.add(Dimension::Kind::Item, "item", itemCount());
 
-        const std::vector<Candidate> candidates =
-            candidatesFor(graph, section, coverage.formsOf(number++), header.steered);
-        const auto lastDense =
-            std::ranges::find(candidates.rbegin(), candidates.rend(), Coverage::RowMajor, &Candidate::kind);
-        for (const Candidate& candidate : candidates) {
-            const bool isLastDense = lastDense != candidates.rend() && &candidate == &*lastDense;
-            const bool hasFallback =
-                candidate.kind == Coverage::RowMajor || candidates.back().kind == Coverage::Strided;
-            Path path{.name = candidate.name,
-                      .section = int(graph.sections.size()) - 1,
-                      .mayAssume = !isLastDense && hasFallback && candidate.form.strides != Strides::Any,
-                      .useVectors = candidate.useVectors,
-                      .useStaging = candidate.useStaging};
-            // The coverage leaves the last form only items that have it.
-            if (candidate.kind != candidates.back().kind)
-                path.assumes = hasForm(graph, section, candidate.form);
-            path.chosen = variable({.origin = Origin::Size,
-                                    .name = "takes_" + path.name,
-                                    .type = DataType::Bool,
-                                    .id = pathsBefore + int(graph.paths.size()) + 1,
-                                    .perItem = section.perItem});
-            buildPath(graph, section, candidate.form, path);
-            roots.push_back(path.root);
-            graph.paths.push_back(std::move(path));
-        }
+        int classes = 0;
+        for (const Coverage::SizeClass& sizeClass : coverage.classes)
+            if (sizeClass.section == number)
+                addPaths(graph, section, {sizeClass.form, sizeClass.sizes, ++classes}, pathsBefore);
+        if (const Coverage::Forms forms = coverage.formsOf(number++))
+            addPaths(graph, section, {forms}, pathsBefore);
     }
+    std::vector<OperationId> roots;
+    for (const Path& path : graph.paths)
+        roots.push_back(path.root);
     graph.control.setBody(ControlGraph::root(), roots);
 }
 

@@ -1,8 +1,6 @@
 #pragma once
 
-#include <tileroll/data_type.hpp>
-
-#include <vector>
+#include "lowering/size_class.hpp"
 
 namespace tileroll {
 
@@ -22,15 +20,25 @@ struct Coverage {
     };
     using Forms = unsigned;
 
+    /// The large items of a section that have this form and these sizes.
+    struct SizeClass {
+        std::size_t section;
+        Form form;
+        FixedSizes sizes;
+        bool operator==(const SizeClass&) const = default;
+    };
+
     /// Row-major tensors of their first type; and any tensors.
     static const Coverage Dense, Complete;
 
     /// What every section has.
     Forms forms = 0;
-    /// What each has besides, counted through the launches. Or empty.
+    /// What each has besides, counted through the launches. Or empty. A launch with no paths at all is left out.
     std::vector<Forms> bySection{};
     /// By buffer, the type that stands in for its first. Or empty.
     std::vector<DataType> types{};
+    /// Their paths come before a section's others.
+    std::vector<SizeClass> classes{};
 
     Forms formsOf(std::size_t section) const { return forms | (bySection.empty() ? 0 : bySection.at(section)); }
     bool operator==(const Coverage&) const = default;

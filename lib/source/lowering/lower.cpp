@@ -37,7 +37,7 @@ std::vector<std::shared_ptr<Transform>> transformsFor(const Schedule& schedule, 
         transforms.insert(named(std::exchange(last, directive->name())) + 1, directive);
     }
     for (const std::string& name : schedule.skip)
-        if (!(*named(name))->isOptimising())
+        if (!(*named(heirOf(name)))->isOptimising())
             throw Error(fmt::format("`skip` names '{}', which every kernel needs", name));
     return transforms;
 }
@@ -45,7 +45,7 @@ std::vector<std::shared_ptr<Transform>> transformsFor(const Schedule& schedule, 
 using Transforms = std::vector<std::shared_ptr<Transform>>;
 
 bool isSkipped(const Schedule& schedule, const Transform& transform) {
-    return std::ranges::count(schedule.skip, transform.name()) > 0;
+    return std::ranges::count(schedule.skip, transform.name(), heirOf) > 0;
 }
 
 Properties expectedOf(const Transforms& transforms, const Schedule& schedule) {
@@ -63,13 +63,15 @@ std::vector<KernelGraph> initialGraphs(const Launches& launches, const KernelGra
                                        const Sections& steered) {
     std::vector<KernelGraph> graphs;
     int paths = 0;
-    for (const Launch& launch : launches.launches) {
-        KernelGraph& graph = graphs.emplace_back(blank);
+    for (std::size_t i = 0; i < launches.launches.size(); ++i) {
+        KernelGraph graph = blank;
         if (launches.launches.size() > 1)
-            graph.name = fmt::format("launch{}_{}", graphs.size(), graph.name);
+            graph.name = fmt::format("launch{}_{}", i + 1, graph.name);
         graph.buffers = launches.buffers;
-        buildGraph(launch, std::span(launches.launches).first(graphs.size() - 1), coverage, steered, paths, graph);
+        buildGraph(launches.launches[i], std::span(launches.launches).first(i), coverage, steered, paths, graph);
         paths += int(graph.paths.size());
+        if (!graph.paths.empty())
+            graphs.push_back(std::move(graph));
     }
     return graphs;
 }
@@ -158,6 +160,34 @@ Sections steeredSections(const Launches& launches, const KernelGraph& blank, con
 
 } // namespace
 
+Launches launchesOf(const ir::Program& program, const Schedule& schedule) {
+    const bool fuses = expectedOf(standardTransforms(), schedule).contains(Property::MultiplyAddsFused);
+    return cutIntoLaunches(fuses ? ir::withMultiplyAddsFused(program) : program);
+}
+
+FixedSizes sizesToFix(const Launches& launches, const Target& target, const Schedule& schedule,
+                      const std::vector<DataType>& types, const Coverage::SizeClass& item) {
+    std::size_t position = item.section;
+    auto launch = launches.launches.begin();
+    for (; position >= launch->sections.size(); ++launch)
+        position -= launch->sections.size();
+    const Launches alone{launches.buffers, {{{launch->sections[position]}, launch->condition}}};
+    const Transforms transforms = standardTransforms();
+    KernelGraph blank("", machineFor(target), schedule);
+    blank.expected = expectedOf(transforms, schedule);
+
+    // With one size fixed, the vectors may move to another short axis.
+    for (FixedSizes fixed;;) {
+        Pipeline trial(initialGraphs(alone, blank, {.types = types, .classes = {{0, item.form, fixed}}}, {}));
+        for (auto transform = transforms.begin(); !trial.graphs.front().has(Property::Tiled); ++transform)
+            trial.apply(**transform);
+        const std::size_t before = fixed.size();
+        fixed.merge(sizesThatShorten(trial.graphs.front().paths.front().runs, item.sizes));
+        if (fixed.size() == before)
+            return fixed;
+    }
+}
+
 std::vector<KernelGraph> lower(const ir::Program& program, const CompileOptions& options, Coverage coverage, int shrink,
                                const Observer& observer) {
     const Schedule& schedule = options.schedule ? *options.schedule : program.schedule;
@@ -165,8 +195,7 @@ std::vector<KernelGraph> lower(const ir::Program& program, const CompileOptions&
     KernelGraph blank(program.name, machineFor(options.target), schedule);
     blank.shrink = shrink;
     blank.expected = expectedOf(transforms, schedule);
-    const bool fuses = blank.willHave(Property::MultiplyAddsFused);
-    const Launches launches = cutIntoLaunches(fuses ? ir::withMultiplyAddsFused(program) : program);
+    const Launches launches = launchesOf(program, schedule);
     Pipeline pipeline(initialGraphs(launches, blank, coverage, steeredSections(launches, blank, coverage, transforms)));
     if (observer)
         observer("lower", pipeline.graphs, {});

@@ -1,7 +1,7 @@
 #include "lowering/migration.hpp"
 
+#include "analysis/access_patterns.hpp"
 #include "transforms/canonical.hpp"
-#include "transforms/tiling/short_axes.hpp"
 
 #include <algorithm>
 
@@ -31,17 +31,28 @@ bool hasShortSlice(const KernelGraph& graph) {
 }
 
 bool hasShortAxis(const KernelGraph& graph) {
-    return graph.machine.permutesLanes && hasExtent(graph, isShortStep);
+    return hasExtent(graph, [](const Expr& extent) { return isShort(extent) && extent != Expr(1); });
 }
 
 constexpr std::pair<std::string_view, bool (*)(const KernelGraph&)> retiledParts[] = {
     {"an assignment to a slice", assignsToSlice},
     {"a gather", gathers},
     {"a slice that is shorter than a vector", hasShortSlice},
-    {"an axis of 2 to 4 elements", hasShortAxis},
+    {"an axis of 2 to 8 elements", hasShortAxis},
+};
+
+constexpr std::pair<std::string_view, std::string_view> heirs[] = {
+    {"prefetch_next_row", "prefetch_ahead"},     {"prefetch_next_tile", "prefetch_ahead"},
+    {"prefetch_rows", "prefetch_ahead"},         {"prefetch_slab", "prefetch_ahead"},
+    {"transpose_in_registers", "shuffle_lanes"},
 };
 
 } // namespace
+
+std::string heirOf(const std::string& transform) {
+    const auto* found = std::ranges::find(heirs, transform, [](const auto& entry) { return entry.first; });
+    return found == std::end(heirs) ? transform : std::string(found->second);
+}
 
 std::string_view retiledPartOf(const KernelGraph& graph) {
     for (const auto& [part, isIn] : retiledParts)

@@ -10,4 +10,7 @@ namespace tileroll {
 /// What the launch has whose loops have changed, such as "a gather"; empty if nothing. The graph is not yet tiled.
 std::string_view retiledPartOf(const KernelGraph& graph);
 
+/// The transform that now does the work of one that a released `skip` may name. Any other name stays.
+std::string heirOf(const std::string& transform);
+
 } // namespace tileroll

@@ -12,8 +12,8 @@ using Kind = op::ForLoop::Kind;
 
 class PathBuilder {
 public:
-    PathBuilder(KernelGraph& graph, const Section& section, TensorForm form, Path& path)
-        : graph_(graph), section_(section), form_(form), path_(path) {}
+    PathBuilder(KernelGraph& graph, const Section& section, TensorForm form, const FixedSizes& sizes, Path& path)
+        : graph_(graph), section_(section), form_(form), sizes_(sizes), path_(path) {}
 
     void build() {
         std::vector<OperationId> prologue;
@@ -44,6 +44,10 @@ private:
     std::vector<DimensionId> addAxes(const std::vector<Expr>& axes, bool atLeastOne) {
         std::vector<DimensionId> loops;
         for (const Expr& axis : axes) {
+            if (translate_(extentOf(axis)) == Expr(1)) {
+                variables_[axis] = 0;
+                continue;
+            }
             const std::string& name = axis.asVariable()->name;
             const Axis* star = form_.strides == TensorForm::Strides::Dense ? nullptr : starOfSize(extentOf(axis));
             if (!star) {
@@ -203,7 +207,7 @@ private:
             const DimensionId position = graph_.coordinates.derive(index[i]);
             if (dense || axis.star.empty()) {
                 addInput(position, dense ? rowMajor : nextStride(), boundOf(axis.size));
-                rowMajor = rowMajor * axis.size;
+                rowMajor = rowMajor * translate_(axis.size);
                 continue;
             }
             addInput(position, 0, boundOf(axis.size));
@@ -219,7 +223,7 @@ private:
         return address;
     }
 
-    Expr boundOf(const Expr& size) const { return starTotals_.contains(size) ? starTotals_.at(size) : size; }
+    Expr boundOf(const Expr& size) { return starTotals_.contains(size) ? starTotals_.at(size) : translate_(size); }
 
     const std::vector<DimensionId>& starParts(const Axis& star, DimensionId position) {
         if (!starParts_.contains({star.star, position}))
@@ -243,12 +247,13 @@ private:
         const Variable* v = e.asVariable();
         if (v && v->origin == Origin::TypeOf && !form_.anyType)
             return int(graph_.buffers[v->id].types.front());
-        return v && variables_.contains(e) ? variables_.at(e) : Expr();
+        return v && variables_.contains(e) ? variables_.at(e) : fixedValueOf(e, sizes_);
     }
 
     KernelGraph& graph_;
     const Section& section_;
     TensorForm form_;
+    const FixedSizes& sizes_;
     Path& path_;
     /// From the section's variables to the graph's.
     Substitution variables_;
@@ -265,8 +270,8 @@ private:
 
 } // namespace
 
-void buildPath(KernelGraph& graph, const Section& section, TensorForm form, Path& path) {
-    PathBuilder(graph, section, form, path).build();
+void buildPath(KernelGraph& graph, const Section& section, TensorForm form, const FixedSizes& sizes, Path& path) {
+    PathBuilder(graph, section, form, sizes, path).build();
 }
 
 int unitAxisOf(const Buffer& buffer, TensorForm form) {

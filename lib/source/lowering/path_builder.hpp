@@ -1,6 +1,6 @@
 #pragma once
 
-#include "sections/section.hpp"
+#include "lowering/size_class.hpp"
 
 #include <tileroll/unstable/kernel_graph.hpp>
 
@@ -19,7 +19,7 @@ struct TensorForm {
 int unitAxisOf(const Buffer& buffer, TensorForm form);
 
 /// Builds the loop nest of `section` under `path.root`, with its views as edges.
-void buildPath(KernelGraph& graph, const Section& section, TensorForm form, Path& path);
+void buildPath(KernelGraph& graph, const Section& section, TensorForm form, const FixedSizes& sizes, Path& path);
 
 /// A `*S` counts as eight.
 int strideCount(const Buffer& buffer);

@@ -49,11 +49,6 @@ std::vector<std::shared_ptr<Transform>> standardTransforms() {
         makeExpandReductions(),
         // From here on, operations hold their indices.
         makeResolveIndices(),
-        makePrefetchRows(),
-        makePrefetchSlab(),
-        makePrefetchNextTile(),
-        makePrefetchNextRow(),
-        makePrefetchAhead(),
         makeTrimLoops(),
         makeHoistLoads(),
         makeAlignStores(),
@@ -63,9 +58,10 @@ std::vector<std::shared_ptr<Transform>> standardTransforms() {
         makeUnroll(),
         makeReuseLoads(),
         makeForwardRegisters(),
-        makeTransposeInRegisters(),
         makeMergeAccesses(),
+        makeShuffleLanes(),
         makeDealLanes(),
+        makePrefetchAhead(),
         // Divide the arithmetic between the plan and the kernel.
         makeReplaceDivisions(),
         makeChoosePaths(),

@@ -62,7 +62,7 @@ struct Kernel::State {
     State(Program source, CompileOptions given)
         : program(std::move(source)), options(std::move(given)),
           schedule(options.schedule.value_or(program.schedule())), signature(signatureOf(program)),
-          backend(backendFor(options.target)) {}
+          backend(backendFor(options.target)), needs(program, backend->target(), schedule) {}
 
     /// Held only briefly: never while compiling, and never across a fork.
     struct Lock {
@@ -78,8 +78,9 @@ struct Kernel::State {
         std::shared_ptr<const Executable> executable{};
     };
 
-    Watch watchFor(Binding* binding) const {
-        return {options, binding && !binding->isPlain() ? describeNeeds(program.ir(), *binding) : "its first use"};
+    Watch watchFor(Binding* binding, const Coverage& coverage = {}) const {
+        const std::string reason = binding ? describeNeeds(program.ir(), *binding, coverage) : "";
+        return {options, reason.empty() ? "its first use" : reason};
     }
 
     std::string subject(const Watch& watch) const {
@@ -87,29 +88,10 @@ struct Kernel::State {
     }
 
     Coverage coverageFor(Binding& binding) {
-        if (binding.isPlain())
-            return Coverage::Dense;
-        // Tiles and directives were chosen for the declared types, and name the loops of the row-major path.
-        const bool isSteered = !schedule.tile.empty() || !schedule.loops.empty();
-        Coverage coverage = isSteered ? Coverage::Dense : typesOf(program.ir(), binding);
-        if (areUniform(program.ir(), binding, coverage))
-            return coverage;
-        coverage = finderFor(coverage, binding)->coverageFor(binding);
-        if (isSteered)
-            coverage.forms |= Coverage::RowMajor;
-        return coverage;
-    }
-
-    std::shared_ptr<const FormFinder> finderFor(const Coverage& types, Binding& binding) {
-        if (const Lock lock(*this); finders.contains(types.types))
-            return finders.at(types.types);
-        const auto made = std::make_shared<std::optional<FormFinder>>();
-        Watch watch = watchFor(&binding);
-        runOnCompileThread(
-            subject(watch), [made, types, own = program](const std::stop_token&) { made->emplace(own.ir(), types); },
-            watch.poll());
-        const Lock lock(*this);
-        return finders.try_emplace(types.types, made, &**made).first->second;
+        return needs.of(binding, [&](const std::function<void()>& work) {
+            Watch watch = watchFor(&binding);
+            runOnCompileThread(subject(watch), [work](const std::stop_token&) { work(); }, watch.poll());
+        });
     }
 
     /// Threads compile different variants side by side, and wait for one another's when they need the same.
@@ -128,7 +110,7 @@ struct Kernel::State {
                     isComing |= variant.builder == getpid();
                 }
                 if (!watch)
-                    watch.emplace(watchFor(binding));
+                    watch.emplace(watchFor(binding, coverage));
                 if (!isComing)
                     mine = variants.insert(variants.end(), {coverage, getpid()});
             }
@@ -175,10 +157,10 @@ struct Kernel::State {
     const Schedule schedule;
     const std::shared_ptr<const Signature> signature;
     const std::shared_ptr<const Backend> backend;
+    Needs needs;
 
     std::mutex mutex;
     std::list<Variant> variants;
-    std::map<std::vector<DataType>, std::shared_ptr<const FormFinder>> finders;
     int compiled = 0;
     std::vector<std::string> warnings;
 };

@@ -1,12 +1,15 @@
 #include "runtime/needs.hpp"
 
 #include "lowering/build_graph.hpp"
+#include "lowering/lower.hpp"
+#include "runtime/fork_guard.hpp"
 #include "support/stack.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <ranges>
 
 namespace tileroll {
 namespace {
@@ -22,8 +25,7 @@ std::optional<std::size_t> firstThatIsNot(std::span<const Number> facts, auto ex
     return found == facts.end() ? std::nullopt : std::optional(static_cast<std::size_t>(found - facts.begin()));
 }
 
-} // namespace
-
+/// For row-major tensors of the types that these have. A list of mixed types keeps its first declared.
 Coverage typesOf(const ir::Program& program, Binding& binding) {
     Coverage coverage = Coverage::Dense;
     bool areDeclared = true;
@@ -37,6 +39,7 @@ Coverage typesOf(const ir::Program& program, Binding& binding) {
     return areDeclared ? Coverage::Dense : coverage;
 }
 
+/// Whether the tensors are all row-major and of the coverage's types.
 bool areUniform(const ir::Program& program, Binding& binding, const Coverage& coverage) {
     for (std::size_t id = 0; id < program.buffers.size(); ++id) {
         const DataType type = coverage.types.empty() ? program.buffers[id].types.front() : coverage.types[id];
@@ -47,7 +50,173 @@ bool areUniform(const ir::Program& program, Binding& binding, const Coverage& co
     return true;
 }
 
-std::string describeNeeds(const ir::Program& program, Binding& binding) {
+/// A `*S` is left out: its axes are merged when planning, and so are as long as they can be.
+bool canBeFixed(const Signature& signature, std::size_t symbol) {
+    return signature.symbols[symbol].variable.asVariable()->origin == Origin::Size &&
+           std::ranges::count(signature.stars, symbol, &Signature::Star::symbol) == 0;
+}
+
+bool isShortSize(Number size) {
+    return rangeOfSize(size.integer()).has_value();
+}
+
+/// Gives whether the coverage has it now.
+bool addClass(Coverage& coverage, const Coverage::SizeClass& added) {
+    std::vector<Coverage::SizeClass>& classes = coverage.classes;
+    if (std::ranges::count(classes, added) > 0)
+        return true;
+    if (added.sizes.empty() ||
+        std::ranges::count(classes, added.section, &Coverage::SizeClass::section) == mostSizeClasses)
+        return false;
+    // An item takes the first that fits it, so those that assume most come first.
+    const auto rank = [](const Coverage::SizeClass& c) {
+        return std::tuple(c.section, c.form, -std::ssize(c.sizes), c.sizes);
+    };
+    classes.insert(std::ranges::upper_bound(classes, rank(added), {}, rank), added);
+    return true;
+}
+
+} // namespace
+
+/// A program's sections, and what the plan makes of an item in each.
+class Needs::Sections {
+public:
+    struct Item {
+        std::size_t section;
+        std::size_t number;
+        Coverage::Form form;
+        bool isLarge;
+    };
+
+    Sections(const ir::Program& program, const Schedule& schedule, const Coverage& types)
+        : launches(launchesOf(program, schedule)) {
+        const std::vector<FormConditions> conditions = formConditionsOf(launches, types);
+        std::vector<Evaluator::Result> results;
+        for (const Launch& launch : launches.launches)
+            for (const Section& section : launch.sections) {
+                Expr form = 0;
+                for (const auto& [candidate, holds] : std::views::reverse(conditions[results.size()]))
+                    form = select(holds, int(candidate), form);
+                const Expr code = select(launch.condition, 2 * form + select(isLargeIn(section, schedule), 1, 0), 0);
+                results.push_back({code, section.perItem});
+            }
+        count = results.size();
+        codes_ = Evaluator(results);
+    }
+
+    /// Only in launches that run.
+    void forEachItem(Binding& binding, const std::function<void(const Item&)>& visit) const {
+        const auto take = [&](std::size_t section, std::size_t first, std::span<const Number> codes) {
+            for (const Number code : codes)
+                if (const std::size_t number = first++; code.bits != 0)
+                    visit({section, number, Coverage::Form(code.bits / 2), code.bits % 2 == 1});
+        };
+        codes_.run(binding.items(), [&](const Variable& variable) { return binding.column(variable); }, take);
+    }
+
+    Launches launches;
+    std::size_t count = 0;
+
+private:
+    Evaluator codes_;
+};
+
+Needs::Needs(Program program, Target target, Schedule schedule)
+    : program_(std::move(program)), target_(std::move(target)), schedule_(std::move(schedule)) {}
+
+template <class Key, class Value, class Make>
+const Value& Needs::remembered(std::map<Key, Value>& known, const Key& key, const Runner& run, Make make) {
+    {
+        const ForkGuard guard;
+        const std::lock_guard held(mutex_);
+        if (const auto found = known.find(key); found != known.end())
+            return found->second;
+    }
+    const auto made = std::make_shared<Value>();
+    run([made, make] { withStackRoom([&] { *made = make(); }); });
+    const ForkGuard guard;
+    const std::lock_guard held(mutex_);
+    return known.try_emplace(key, *made).first->second;
+}
+
+bool Needs::mayHaveClasses(Binding& binding) const {
+    std::int64_t bytes = 0;
+    for (const portable::Span& span : binding.spans())
+        bytes += span.end - span.begin;
+    if (const auto threshold = sizeClassThreshold(schedule_); !threshold || bytes < *threshold)
+        return false;
+    const Signature& signature = binding.signature();
+    for (std::size_t symbol = 0; symbol < signature.symbols.size(); ++symbol) {
+        if (!canBeFixed(signature, symbol))
+            continue;
+        const Column sizes = binding.column(*signature.symbols[symbol].variable.asVariable());
+        if (std::ranges::any_of(std::span(sizes.values, sizes.perItem ? binding.items() : 1), isShortSize))
+            return true;
+    }
+    return false;
+}
+
+FixedSizes Needs::shortSizesOf(Binding& binding, std::size_t item) {
+    const Signature& signature = binding.signature();
+    FixedSizes sizes;
+    for (std::size_t symbol = 0; symbol < signature.symbols.size(); ++symbol) {
+        const Expr& variable = signature.symbols[symbol].variable;
+        if (canBeFixed(signature, symbol) && (item < binding.items() || !variable.perItem()))
+            if (const auto range = rangeOfSize(binding.column(*variable.asVariable())[item].integer()))
+                sizes[variable] = *range;
+    }
+    return sizes;
+}
+
+Coverage Needs::of(Binding& binding, const Runner& run) {
+    const ir::Program& program = program_.ir();
+    // Tiles and directives were chosen for the declared types, and name the loops of the row-major path.
+    const bool isSteered = !schedule_.tile.empty() || !schedule_.loops.empty();
+    const Coverage types = isSteered || binding.isPlain() ? Coverage::Dense : typesOf(program, binding);
+    const bool isUniform = binding.isPlain() || areUniform(program, binding, types);
+    const bool seeksClasses = mayHaveClasses(binding);
+    if (isUniform && !seeksClasses)
+        return types;
+
+    const auto sections = remembered(sections_, types.types, run, [types, own = program_, schedule = schedule_] {
+        return std::make_shared<const Sections>(own.ir(), schedule, types);
+    });
+    const auto classOf = [&](const Sections::Item& item) {
+        Coverage::SizeClass found{item.section, item.form, shortSizesOf(binding, item.number)};
+        if (!found.sizes.empty())
+            found.sizes = remembered(classes_, {types.types, item.section, item.form, found.sizes}, run,
+                                     [sections, types, found, target = target_, schedule = schedule_] {
+                                         return sizesToFix(sections->launches, target, schedule, types.types, found);
+                                     });
+        return found;
+    };
+    Coverage coverage{.forms = isSteered ? Coverage::RowMajor : Coverage::Forms{0},
+                      .bySection = std::vector<Coverage::Forms>(sections->count),
+                      .types = types.types};
+    sections->forEachItem(binding, [&](const Sections::Item& item) {
+        if (!seeksClasses || !item.isLarge || !addClass(coverage, classOf(item)))
+            coverage.bySection[item.section] |= item.form;
+    });
+    if (isUniform && coverage.classes.empty())
+        return types;
+
+    // A launch is kept or left out whole, and only a size class leaves any out.
+    for (std::size_t first = 0; const Launch& launch : sections->launches.launches) {
+        const auto hasPaths = [&](std::size_t section) {
+            return coverage.bySection[section] != 0 ||
+                   std::ranges::count(coverage.classes, section, &Coverage::SizeClass::section) > 0;
+        };
+        const auto own = std::views::iota(first, first + launch.sections.size());
+        if (coverage.classes.empty() || std::ranges::any_of(own, hasPaths))
+            for (const std::size_t section : own)
+                if (!hasPaths(section))
+                    coverage.bySection[section] = Coverage::RowMajor;
+        first += launch.sections.size();
+    }
+    return coverage;
+}
+
+std::string describeNeeds(const ir::Program& program, Binding& binding, const Coverage& coverage) {
     constexpr std::size_t mostReasons = 4;
     std::vector<std::string> reasons;
     for (std::size_t id = 0; id < program.buffers.size() && reasons.size() < mostReasons; ++id) {
@@ -61,6 +230,10 @@ std::string describeNeeds(const ir::Program& program, Binding& binding) {
         if (const auto item = firstThatIsNot(factsOf(binding, Origin::Dense, id), true))
             reasons.push_back(label(*item) + " is not row-major");
     }
+    for (const Coverage::SizeClass& sizeClass : coverage.classes)
+        if (const std::string reason = "the size class " + describe(sizeClass.sizes);
+            reasons.size() < mostReasons && std::ranges::count(reasons, reason) == 0)
+            reasons.push_back(reason);
     return fmt::to_string(fmt::join(reasons, ", "));
 }
 
@@ -69,35 +242,9 @@ bool covers(const Coverage& built, const Coverage& wanted) {
     for (std::size_t section = 0; section < sections; ++section)
         if ((wanted.formsOf(section) & ~built.formsOf(section)) != 0)
             return false;
-    return built.types == wanted.types;
-}
-
-FormFinder::FormFinder(const ir::Program& program, Coverage types) : types_(std::move(types)) {
-    withStackRoom([&] {
-        std::vector<Evaluator::Result> results;
-        for (const FormConditions& section : formConditionsOf(cutIntoLaunches(program), types_)) {
-            Expr unclaimed = boolean(true);
-            for (const auto& [form, holds] : section) {
-                const Expr takes = select(unclaimed & holds, 1, 0);
-                results.push_back({takes.perItem() ? apply(Op::ItemMax, {takes}) : takes});
-                questions_.emplace_back(sections_, form);
-                unclaimed = unclaimed & logicalNot(holds);
-            }
-            ++sections_;
-        }
-        isTaken_ = Evaluator(results);
-    });
-}
-
-Coverage FormFinder::coverageFor(Binding& binding) const {
-    const Evaluator::Values values =
-        isTaken_.run(binding.items(), [&](const Variable& variable) { return binding.column(variable); });
-    Coverage coverage{.bySection = std::vector<Coverage::Forms>(sections_), .types = types_.types};
-    for (std::size_t i = 0; i < questions_.size(); ++i)
-        if (isTaken_.result(values, i).integer() > 0)
-            coverage.bySection[questions_[i].first] |= questions_[i].second;
-    std::ranges::replace(coverage.bySection, Coverage::Forms{0}, Coverage::Forms{Coverage::RowMajor});
-    return coverage;
+    const auto isBuilt = [&](const Coverage::SizeClass& c) { return std::ranges::count(built.classes, c) > 0; };
+    return built.types == wanted.types && built.classes.empty() == wanted.classes.empty() &&
+           std::ranges::all_of(wanted.classes, isBuilt);
 }
 
 } // namespace tileroll

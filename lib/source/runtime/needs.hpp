@@ -4,36 +4,48 @@
 #include "binding/binding.hpp"
 #include "lowering/coverage.hpp"
 
+#include <tileroll/kernel.hpp>
+
+#include <mutex>
+
 namespace tileroll {
 
-/// The coverage with the types that the tensors have, for row-major ones. A list of mixed types keeps its first
-/// declared.
-Coverage typesOf(const ir::Program& program, Binding& binding);
-
-/// Whether the tensors are all row-major and of the coverage's types.
-bool areUniform(const ir::Program& program, Binding& binding, const Coverage& coverage);
-
-/// Why they need their own binary: "'x' is bf16, item 3 of 'g' is not row-major".
-std::string describeNeeds(const ir::Program& program, Binding& binding);
-
-/// Whether a binary for `built` has every path that `wanted` asks for.
-bool covers(const Coverage& built, const Coverage& wanted);
-
-/// Finds the forms that each section's items take.
-class FormFinder {
+/// Finds the paths that a call's items take. Threads may share it.
+class Needs {
 public:
-    /// Cuts the program into sections, which takes a while.
-    FormFinder(const ir::Program& program, Coverage types);
+    /// Does the slow work that the first items of a kind cause. That owns all it uses, so it may outlive the call.
+    using Runner = std::function<void(const std::function<void()>&)>;
+
+    /// A GPU target must name its architecture.
+    Needs(Program program, Target target, Schedule schedule);
 
     /// Linear in the items.
-    Coverage coverageFor(Binding& binding) const;
+    Coverage of(Binding& binding, const Runner& run = [](const std::function<void()>& work) { work(); });
+
+    /// The item's size symbols that a size class could fix.
+    static FixedSizes shortSizesOf(Binding& binding, std::size_t item);
 
 private:
-    Coverage types_;
-    std::size_t sections_ = 0;
-    /// For each result of `isTaken_`: its section and form.
-    std::vector<std::pair<std::size_t, Coverage::Form>> questions_;
-    Evaluator isTaken_;
+    class Sections;
+    using ItemKind = std::tuple<std::vector<DataType>, std::size_t, Coverage::Form, FixedSizes>;
+
+    bool mayHaveClasses(Binding& binding) const;
+    template <class Key, class Value, class Make>
+    const Value& remembered(std::map<Key, Value>& known, const Key& key, const Runner& run, Make make);
+
+    Program program_;
+    Target target_;
+    Schedule schedule_;
+    /// Held only briefly: never during slow work, and never across a fork.
+    std::mutex mutex_;
+    std::map<std::vector<DataType>, std::shared_ptr<const Sections>> sections_;
+    std::map<ItemKind, FixedSizes> classes_;
 };
+
+/// Why they need their own binary: "'x' is bf16, item 3 of 'g' is not row-major". Empty for plain tensors.
+std::string describeNeeds(const ir::Program& program, Binding& binding, const Coverage& coverage = {});
+
+/// Whether a binary for `built` has every path that `wanted` asks for, and gives no item another.
+bool covers(const Coverage& built, const Coverage& wanted);
 
 } // namespace tileroll

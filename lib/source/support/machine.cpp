@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <bit>
 #include <fstream>
 #include <string>
 #include <unistd.h>
@@ -27,12 +28,10 @@ Machine anyCpu() {
             .rereadsCheaply = true,
             .callsCheaply = true,
             .costs = {.tileElements = 16384,
-                      .stagingBytes = 65536,
+                      .loadedRunBytes = 1024,
                       .longestRunBytes = 1024,
                       .shortestRunBytes = 128,
                       .accumulators = 2,
-                      .prefetchBytes = 640,
-                      .prefetchedBlockBytes = 512 << 10,
                       .sharesOfTensors = 32,
                       .sharesOfWaitingLists = 32,
                       .sharesOfLists = 32}};
@@ -124,24 +123,38 @@ void checkFeatures(const Family& family, const std::string& name, std::string_vi
 }
 
 // sysconf adds up the separate caches of a chiplet processor, so it is only the second choice.
-std::int64_t lastLevelCacheBytes() {
-    for (const int index : {3, 2}) {
-        std::int64_t kibibytes = 0;
-        if (std::ifstream(fmt::format("/sys/devices/system/cpu/cpu0/cache/index{}/size", index)) >> kibibytes)
-            return kibibytes << 10;
-    }
-    const long reported = std::max(sysconf(_SC_LEVEL3_CACHE_SIZE), sysconf(_SC_LEVEL2_CACHE_SIZE));
-    return reported > 0 ? reported : 8 << 20;
+std::int64_t cacheBytesAt(int level) {
+    std::int64_t kibibytes = 0;
+    if (std::ifstream(fmt::format("/sys/devices/system/cpu/cpu0/cache/index{}/size", level)) >> kibibytes)
+        return kibibytes << 10;
+    return std::max(sysconf(level == 2 ? _SC_LEVEL2_CACHE_SIZE : _SC_LEVEL3_CACHE_SIZE), 0L);
 }
 
 Machine hostMachine() {
     Machine machine = anyCpu();
-    machine.cacheBytes = lastLevelCacheBytes();
+    machine.ownCacheBytes = std::max<std::int64_t>(cacheBytesAt(2), 256 << 10);
+    machine.cacheBytes = cacheBytesAt(3) > 0 ? cacheBytesAt(3) : 8 << 20;
+    machine.streamingBytes = machine.cacheBytes;
+    // A staged tile and the rows that pass through it share a core's cache. A larger cache is also further away.
+    const auto own =
+        int(std::bit_floor(std::uint64_t(std::clamp<std::int64_t>(machine.ownCacheBytes, 1 << 20, 2 << 20))));
+    machine.costs.stagingBytes = own / 16;
+    machine.costs.prefetchBytes = own / 1024;
 #ifdef __x86_64__
     if (__builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl"))
         machine.vectorBytes = 64;
     else if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
         machine.vectorBytes = 32;
+    // From Sapphire Rapids on, a core reaches its Xeon's shared cache little faster than memory, and a virtual machine
+    // sees all of it but has only a share.
+    if (__builtin_cpu_supports("avx512fp16")) {
+        const std::int64_t ownCaches = machine.ownCacheBytes * std::max(sysconf(_SC_NPROCESSORS_ONLN), 1L);
+        machine.cacheBytes = std::min(machine.cacheBytes, 12 * ownCaches);
+        machine.streamingBytes = std::min(machine.cacheBytes, 2 * ownCaches);
+        // Loads and streaming stores share its few buffers, and overlap only if they take short turns.
+        machine.costs.loadedRunBytes = 64;
+        machine.costs.longestRunBytes = 4096;
+    }
     machine.registers = machine.vectorBytes == 64 ? 32 : 16;
     machine.registerBytes = machine.vectorBytes;
 #endif

@@ -5,29 +5,14 @@
 
 namespace tileroll {
 
-/// On the CPU, has each load of a transposing tile also fetch the same place in the next block of rows, or in the next
-/// tile if this one holds all of a few. The hardware's prefetcher follows long runs, but not the jumps between rows.
-std::unique_ptr<Transform> makePrefetchRows();
-
-/// On the CPU, where a transposing tile holds all the rows of a slab that is one piece of memory, such as 16 channels
-/// of an image, fetches the next slab from front to back while this one's tiles are stored:
+/// On the CPU, has each vector that is loaded or stored fetch the place where it will be a fixed number of bytes later.
+/// The hardware's prefetcher starts again at every page, and cannot foresee the jump from one run to the next.
 ///
-///     for tile t of slab s:   for k < size:  y[...] = staging[k];  prefetch x[(s + 1) * slab + t * size + k]
+///     a long run                              further along it
+///     a short one, as in a transposing tile   the same place in a later run
+///     a row that several passes go through    the next row, in the last pass, when memory would be idle
 ///
-/// Reads then run as one stream, and overlap the writes, as in a copy.
-std::unique_ptr<Transform> makePrefetchSlab();
-
-/// On the CPU, a transposing tile is read and then stored, so that reads and writes take turns. This fetches the next
-/// tile, row by row, while this one is stored.
-std::unique_ptr<Transform> makePrefetchNextTile();
-
-/// On the CPU, a norm or a softmax waits for memory in its first pass, and leaves it idle in the others. This has the
-/// last pass that reads a tensor again also fetch its next row.
-std::unique_ptr<Transform> makePrefetchNextRow();
-
-/// On the CPU, has a section of independent elements fetch a few lines ahead of what it loads from memory. The
-/// hardware's prefetcher starts again at every page, and falls behind where short rows are read in turn, or much is
-/// computed.
+/// A store that streams needs no line, and data that fits a core's cache no prefetch.
 std::unique_ptr<Transform> makePrefetchAhead();
 
 /// Moves a load out of the loops that do not change its address, where nothing in the path writes that tensor. A

@@ -14,11 +14,8 @@ namespace tileroll {
 /// fused, and only into a section's first path. For the items that take another, the reduction's own section runs.
 std::unique_ptr<Transform> makeFuseTotals();
 
-/// On the CPU a reduction takes several registers at a step, to hide their latency. Where memory is contiguous for only
-/// a few elements, most of that work is masked out. This adds paths for such items:
-///
-///     short   TileReductions gives it one register at a step
-///     tiny    for a norm or a softmax: each lane takes a row of its own, so that lanes are never folded
+/// Adds the path `short`, for items whose rows are a few registers long. On the CPU it takes one register at a step,
+/// where the usual several would be mostly masked out. On a GPU it holds a row from one pass to the next.
 std::unique_ptr<Transform> makeSeparateShortRows();
 
 /// On the CPU, keeps on the stack what one pass through a row computes at some cost, and a later one needs again:
@@ -35,8 +32,7 @@ std::unique_ptr<Transform> makeKeepRowValues();
 /// length, so one path serves rows that share a wave and rows that fill a workgroup. Whichever side is contiguous in
 /// memory gets neighbouring work-items and the vector lanes.
 ///
-/// Where several passes go through each row, a further path, `held`, takes the rows that fit the work-items' registers.
-/// It has no loops, so that ReuseLoads can read them once.
+/// The passes of a path whose rows fit the work-items' registers have no loops, so that ReuseLoads can read them once.
 ///
 /// Where nothing follows the reduction but its epilogue, a long row is also cut into chunks: see partial_results.hpp.
 std::unique_ptr<Transform> makeTileReductions();

@@ -34,7 +34,7 @@ std::unique_ptr<Transform> makeDropRedundantPaths();
 ///
 /// All that depends only on the first nest's loads is computed there, where conditions on `a` are uniform. On a GPU the
 /// tile is in shared memory, with rows padded against bank conflicts. On the CPU it is on the stack, and is filled
-/// through square blocks of registers, which TransposeInRegisters turns into shuffles.
+/// through square blocks of registers, which ShuffleLanes turns into shuffles.
 std::unique_ptr<Transform> makeStageThroughShared();
 
 /// Gives each loop of a path a name of its own, by which a directive can pick it: a second `i_in` becomes `i_in_2`.

@@ -29,14 +29,13 @@ std::unique_ptr<Transform> makeVectorise();
 /// iterations touch different elements of any tensor that they write, which makes that order safe.
 std::unique_ptr<Transform> makeUnroll();
 
-/// Finds vectors built from the same lane of N other vectors, and takes them from a network of N log N shuffles
-/// instead. Its first rounds stay within 16 bytes, where shuffles are cheapest, and the rest move whole groups of 16
-/// bytes.
-std::unique_ptr<Transform> makeTransposeInRegisters();
-
-/// On the CPU, makes vectors of the single loads, or stores, that together cover a run of memory, and shuffles their
-/// lanes into place. `vectorise` leaves such accesses wherever the step is not 1: the channels of pixels, pairs, flips.
+/// On the CPU, makes vectors of the single loads, or stores, that together cover a run of memory. `vectorise` leaves
+/// such accesses wherever the step is not 1: the channels of pixels, pairs, flips.
 std::unique_ptr<Transform> makeMergeAccesses();
+
+/// On the CPU, takes a vector that is built from the lanes of others from shuffles instead: the columns of a square,
+/// or the channels of pixels. See vector/lane_layout.hpp.
+std::unique_ptr<Transform> makeShuffleLanes();
 
 /// On the CPU, keeps a path's values "dealt": the even lanes of a vector first, and then the odd ones. Neighbouring
 /// bf16 lanes share a word, so a shift and a mask then widen them, where the natural order takes slow shuffles.

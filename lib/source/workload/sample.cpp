@@ -76,7 +76,7 @@ public:
                 defaults_[scalar.variable.asVariable()->name] = scalar.defaultValue;
     }
 
-    HostArguments make(std::uint64_t seed) {
+    HostArguments make(std::optional<std::uint64_t> seed) {
         requireEverything();
         HostArguments inputs;
         inputs.scalars = scalarsOf(sample_);
@@ -93,7 +93,9 @@ public:
             if (const auto given = inputs.scalars.find(scalar.variable.asVariable()->name);
                 given != inputs.scalars.end() && scalar.variable.perItem() && given->second.size() == 1)
                 given->second.resize(items, Scalar(given->second[0]));
-        Random seeds(seed);
+        if (!seed)
+            return inputs;
+        Random seeds(*seed);
         for (const Buffer& buffer : program_.buffers)
             for (std::size_t item = 0; isInput(buffer) && item < inputs.tensors[buffer.name].size(); ++item)
                 fill(buffer, item, inputs.tensors[buffer.name][item], seeds.next());
@@ -243,7 +245,7 @@ std::map<std::string, std::vector<Scalar>> scalarsOf(const Sample& sample) {
     return scalars;
 }
 
-HostArguments sampleInputs(const ir::Program& program, const Sample& sample, std::uint64_t seed) {
+HostArguments sampleInputs(const ir::Program& program, const Sample& sample, std::optional<std::uint64_t> seed) {
     return Sampler(program, sample).make(seed);
 }
 

@@ -10,8 +10,8 @@ namespace tileroll {
 std::map<std::string, std::vector<Scalar>> scalarsOf(const Sample& sample);
 
 /// Throws Error, naming them all, if sizes or scalars are missing. The padding of a blocked layout is random too,
-/// since no kernel may read it.
-HostArguments sampleInputs(const ir::Program& program, const Sample& sample, std::uint64_t seed = 0);
+/// since no kernel may read it. With no seed, the tensors have no values, and take no pages.
+HostArguments sampleInputs(const ir::Program& program, const Sample& sample, std::optional<std::uint64_t> seed = 0);
 
 /// Fills a row-major tensor with the same values on every machine. By default floats lie in -2..2 and signed integers
 /// in -100..100; u8 and bool take any value.

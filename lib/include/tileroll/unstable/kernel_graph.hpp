@@ -40,16 +40,16 @@ struct Path {
     /// What the path assumes of the rows that it reduces, and so how it treats them.
     enum class Rows : std::uint8_t {
         Any,
-        /// Its passes are written out, so that a row can stay in registers from one to the next.
-        InRegisters,
         /// They are contiguous for only a few registers' length, so a vector is one register.
         Short,
-        /// Each lane of a vector has one.
-        InLanes,
+        /// They fit the registers. Its passes are written out, so that a row is read once.
+        InRegisters,
     };
 
     std::string name;
     int section = 0;
+    /// Counts from 1 the section's size classes, whose paths know some sizes as constants. 0: it serves every size.
+    int sizeClass = 0;
     /// Whether a later path takes the items that this one refuses, so that it may assume more.
     bool mayAssume = false;
     bool useVectors = false;
@@ -64,18 +64,16 @@ struct Path {
     /// Set by tiling, slowest first. They dangle until a tile loop or the workgroups take them.
     std::vector<DimensionId> tileNumbers{};
     bool tiled = false;
+    /// The lengths along which tiling has laid vectors or neighbouring work-items. Where one is short, most are idle.
+    std::vector<Expr> runs{};
     /// Its tile is one loop along its loads around one along its stores.
     bool transposes = false;
-    /// Its elements are independent, and each tile goes through them in the order of memory.
-    bool streamsElements = false;
     Rows rows = Rows::Any;
     std::optional<TiledProduct> product{};
     /// A directive has changed how its loops nest or run.
     bool reshaped = false;
     /// The loops that directives have given to the hardware, each with its directive.
     std::map<std::string, std::string> boundLoops{};
-    /// Where it holds, the next tile's loads are prefetched already. Plan time.
-    Expr prefetchesNextTile = boolean(false);
     /// Decisions, for `explain`.
     std::vector<std::string> notes{};
 

@@ -17,9 +17,11 @@ struct Machine {
         /// The elements of a tile of independent ones, and of a chunk of a long reduction. 0: they follow from the
         /// number of work-items.
         int tileElements = 0;
-        /// A transposing tile: its size, the longest and the shortest run worth loading, and the shortest axis worth
-        /// staging.
+        /// A transposing tile: its largest size, the runs that it loads and stores, the longest and the shortest run
+        /// worth loading, and the shortest axis worth staging.
         int stagingBytes = 0;
+        int loadedRunBytes = 0;
+        int storedRunBytes = 256;
         int longestRunBytes = 0;
         int shortestRunBytes = 0;
         int shortestStagedAxis = 0;
@@ -27,8 +29,6 @@ struct Machine {
         int accumulators = 1;
         /// How far ahead of a run of loads to prefetch. 0: no prefetch pays.
         int prefetchBytes = 0;
-        /// The largest block that is still in a core's own cache a tile after it was prefetched.
-        int prefetchedBlockBytes = 0;
         /// How many workgroups to launch for each that fits: over single tensors, over a list whose tiles wait at
         /// barriers, and over any other list.
         int sharesOfTensors = 1;
@@ -56,8 +56,11 @@ struct Machine {
     /// Per work-item, and the size of each.
     int registers = 0;
     int registerBytes = 4;
-    /// The last-level cache, where it is known.
+    /// Where they are known: the largest cache of a core's own, and what a launch can count on of the last level.
+    std::int64_t ownCacheBytes = 0;
     std::int64_t cacheBytes = 0;
+    /// From a launch of this many bytes on, stores of whole lines are faster past the cache.
+    std::int64_t streamingBytes = 0;
     int cacheLineBytes = 64;
     /// Groups of compute units, each with a cache of its own.
     int chiplets = 1;

@@ -124,7 +124,7 @@ public:
         return {{"compiler", foundOrWhyNot(hostCompilerPath)},
                 {"threads", foundOrWhyNot([] { return std::to_string(availableThreads()); })},
                 {"vectors", fmt::format("{} registers of {} bytes", machine.registers, machine.vectorBytes)},
-                {"last-level cache", fmt::format("{} KiB", machine.cacheBytes >> 10)}};
+                {"usable cache", fmt::format("{} KiB", machine.cacheBytes >> 10)}};
     }
 };
 

@@ -45,7 +45,8 @@ bool canMove(const KernelGraph& graph, OperationId vectors, OperationId lanes) {
 std::optional<Run> findRun(const KernelGraph& graph, OperationId lanes) {
     const OperationId vectors = *graph.control.parent(lanes);
     const std::vector<OperationId> stores = graph.control.all<op::Store>(lanes);
-    if (!isLoopOfKind(graph, vectors, Kind::Serial) || graph.control.body(vectors).size() > 1 || stores.size() != 1)
+    if (!isLoopOfKind(graph, vectors, Kind::Serial) || graph.control.body(vectors).size() > 1 || stores.size() != 1 ||
+        !graph.control.get<op::Store>(stores.front()).streaming.isFalse())
         return std::nullopt;
     const auto& loop = graph.control.get<op::ForLoop>(vectors);
     const op::Place& place = graph.control.get<op::Store>(stores.front()).place;
@@ -87,7 +88,9 @@ Expr whereItPays(const KernelGraph& graph, const Run& run) {
     const Expr isLong = longest ? lessEqual(shortestRunBytes, longest * elementBytes) : boolean(true);
     const Expr streamsAlready =
         isAligned(graph, place.storage, place.offset - graph.variableOf(run.lanes), run.boundary * elementBytes);
-    return exceedsCache(graph) & isLong & logicalNot(streamsAlready) &
+    // Where the cache would do, the lines at the two ends must count for nothing.
+    const Expr isVeryLong = longest ? lessEqual(16 * shortestRunBytes, longest * elementBytes) : boolean(false);
+    return ((exceedsCache(graph) & isLong) | (linesStream(graph) & isVeryLong)) & logicalNot(streamsAlready) &
            equal(mod(addressOfOutput(graph, place), elementBytes), 0);
 }
 
@@ -99,6 +102,8 @@ void moveToBoundary(KernelGraph& graph, const Run& run) {
                        substitute(store.place.offset, {{vector, 0}, {lane, 0}});
     const Expr head = graph.local("head", Type::index(), 0, run.boundary - 1);
 
+    // Of a vector that is cut short, only whole lines stream, and the head has none.
+    store.streaming = boolean(true);
     Cloner cloner(graph);
     cloner.rename(vector, 0);
     const OperationId first = cloner(run.lanes);
@@ -113,7 +118,6 @@ void moveToBoundary(KernelGraph& graph, const Run& run) {
         guard = moveUp(guard);
     graph.edgeGuards.push_back(less(vector * laneCount(graph, run.lanes) + lane + head, lengthOf(graph, run)));
     addGuard(graph, run.lanes, graph.edgeGuards.back());
-    store.streaming = boolean(true);
 }
 
 class AlignStores : public SiteTransform<Run> {

@@ -32,13 +32,14 @@ private:
         const OperationId top = graph.paths[site].top;
         const Dependences dependences(graph, graph.control.descendants(top));
         Aliases aliases;
-        std::vector<op::Load> held;
+        std::map<OperationId, std::vector<op::Load>> byBody;
         for (const OperationId id : graph.control.descendants(top)) {
             aliases.replaceIn(graph.control[id]);
             const auto* load = graph.control.find<op::Load>(id);
-            if (!load || graph[load->place.storage].kind != Storage::Kind::Global || graph.control.parent(id) != top ||
+            if (!load || graph[load->place.storage].kind != Storage::Kind::Global ||
                 !dependences.of(id, Dependences::Kind::Flow).empty())
                 continue;
+            std::vector<op::Load>& held = byBody[*graph.control.parent(id)];
             const auto earlier = std::ranges::find_if(held, [&](const op::Load& l) { return readTheSame(l, *load); });
             if (earlier == held.end()) {
                 held.push_back(*load);

@@ -64,12 +64,16 @@ Expr exceedsCache(const KernelGraph& graph) {
     return lessEqual(graph.machine.cacheBytes, graph.work);
 }
 
+Expr linesStream(const KernelGraph& graph) {
+    return lessEqual(std::min(graph.machine.streamingBytes, graph.machine.cacheBytes), graph.work);
+}
+
 Expr whereItStreams(const KernelGraph& graph, const op::Store& store) {
     if (!mayStream(graph, store.place.storage, bytesOf(store)))
         return boolean(false);
     // A line that is written partly through the cache and partly past it is many times slower than either.
-    return exceedsCache(graph) & isAligned(graph, store.place.storage, store.place.offset,
-                                           std::min(bytesOf(store), graph.machine.cacheLineBytes));
+    return linesStream(graph) & isAligned(graph, store.place.storage, store.place.offset,
+                                          std::min(bytesOf(store), graph.machine.cacheLineBytes));
 }
 
 std::unique_ptr<Transform> makeStreamStores() {

@@ -52,8 +52,7 @@ std::vector<Expr> valuesIn(const KernelGraph& graph, const Nest& pass) {
 /// Goes through the passes in order, and knows each value by its form in terms of the first.
 class Finder {
 public:
-    Finder(const KernelGraph& graph, Site& site, bool loadsAreCostly, std::int64_t bytes)
-        : graph_(graph), site_(site), loadsAreCostly_(loadsAreCostly), bytesLeft_(bytes) {}
+    Finder(const KernelGraph& graph, Site& site, std::int64_t bytes) : graph_(graph), site_(site), bytesLeft_(bytes) {}
 
     void search(std::size_t pass) {
         const Nest& nest = site_.passes[pass];
@@ -65,7 +64,7 @@ public:
                 loads_.push_back({element.result, element.buffer, substitute(element.offset, renaming),
                                   substitute(element.guard, renaming)});
             if (dependsOn(element.offset, graph_.variableOf(nest.back())))
-                cost_[element.result] = loadsAreCostly_ ? Cost::High : Cost::Low;
+                cost_[element.result] = Cost::Low;
         }
         Rewriter inFirstTerms(std::move(renaming));
         std::unordered_set<Expr> visited;
@@ -108,7 +107,6 @@ private:
 
     const KernelGraph& graph_;
     Site& site_;
-    bool loadsAreCostly_;
     std::int64_t bytesLeft_;
     std::vector<LoadedElement> loads_;
     std::unordered_map<Expr, Cost> cost_;
@@ -137,15 +135,13 @@ private:
             graph.schedule.sharedMemory ? graph.schedule.sharedMemory : graph.machine.sharedBytes;
         for (const Path& path : graph.paths) {
             const std::vector<OperationId> reduces = graph.control.all<op::Fold>(path.top);
-            const bool isTiny = path.rows == Path::Rows::InLanes;
             // Across rows, every lane would need room for the longest row.
-            if (reduces.empty() || graph.sections[path.section].steered ||
-                (!isTiny && (path.tiled || runsAcrossRows(graph, path))))
+            if (reduces.empty() || graph.sections[path.section].steered || path.tiled || runsAcrossRows(graph, path))
                 continue;
-            Site site{likePasses(graph, reduces.front()), isTiny ? longestTinyRow : longestFusedRow};
+            Site site{likePasses(graph, reduces.front()), longestFusedRow};
             site.longest = std::clamp<std::int64_t>(
                 lengthOf(graph, site.passes.front()).asInteger().value_or(site.longest), 1, site.longest);
-            Finder finder(graph, site, isTiny, budget / 2 / (isTiny ? tinyRowLanes : 1));
+            Finder finder(graph, site, budget / 2);
             for (std::size_t pass = 0; pass < site.passes.size(); ++pass)
                 finder.search(pass);
             if (!site.kept.empty())

@@ -11,12 +11,23 @@ namespace {
 
 struct ShortRows {
     std::size_t path;
-    Expr areShort;
-    Expr areTiny;
+    Path::Rows rows;
+    /// Tiling may assume more.
+    Expr holds;
 };
 
+/// Whether it is the first of its section or size class, no directive steers it, and the plan knows all its lengths.
+bool canSpecialise(const KernelGraph& graph, std::size_t index) {
+    const Path& path = graph.paths[index];
+    const bool isFirst = index == 0 || graph.paths[index - 1].section != path.section ||
+                         graph.paths[index - 1].sizeClass != path.sizeClass;
+    const auto isPlanned = [&](OperationId loop) { return graph.extentOf(loop).time() <= Time::Plan; };
+    return isFirst && path.useVectors && !graph.sections[path.section].steered &&
+           std::ranges::all_of(graph.control.all<op::ForLoop>(path.top), isPlanned);
+}
+
 /// Plan time. A constant where there is nothing to choose between.
-Expr whereShort(const KernelGraph& graph, const Path& path) {
+Expr whereFewRegisters(const KernelGraph& graph, const Path& path) {
     const std::vector<OperationId> rows = sectionLoops(graph, path);
     const auto fills = [&](OperationId loop, int registers) {
         const int lanes = lanesFor(graph, path, loop);
@@ -28,9 +39,9 @@ Expr whereShort(const KernelGraph& graph, const Path& path) {
 
     constexpr int mostRegisters = 6;
     const std::vector<std::vector<OperationId>> passes = passNests(graph, path);
-    const bool hasOneRow = std::ranges::all_of(rows, [&](OperationId loop) { return graph.extentOf(loop) == Expr(1); });
     // A launch of single passes that has a condition is the form for long rows.
-    if (passes.size() == 1 && passes.front().size() == 1 && (hasOneRow || !graph.condition.isTrue()))
+    if (passes.size() == 1 && passes.front().size() == 1 &&
+        (lengthOf(graph, rows) == Expr(1) || !graph.condition.isTrue()))
         return boolean(false);
     Expr areShort = boolean(true);
     for (const std::vector<OperationId>& pass : passes)
@@ -38,24 +49,15 @@ Expr whereShort(const KernelGraph& graph, const Path& path) {
     return areShort;
 }
 
-/// Where passes follow each other, a row of one vector is one long chain of steps that wait for each other.
-Expr whereTiny(const KernelGraph& graph, const Path& path) {
-    const std::vector<std::vector<OperationId>> passes = passNests(graph, path);
-    const OperationId rows = sectionLoops(graph, path).back();
-    if (passes.size() < 2 || runsAcrossRows(graph, path) || lanesFor(graph, path, rows) == 1)
-        return boolean(false);
-    Expr areTiny = lessEqual(tinyRowLanes, graph.extentOf(rows));
-    for (const std::vector<OperationId>& pass : passes)
-        areTiny = areTiny & lessEqual(lengthOf(graph, pass), longestTinyRow);
-    return areTiny;
-}
-
-void tileWithRowsInLanes(KernelGraph& graph, Path& path) {
-    constexpr int vectorsPerTile = 128;
-    std::vector<OperationId> rows = sectionLoops(graph, path);
-    rows.back() = splitOffLanes(graph, path, rows.back(), std::min(lanesFor(graph, path, rows.back()), tinyRowLanes));
-    splitIntoTiles(graph, path, fuse(graph, rows), vectorsPerTile);
-    path.tiled = true;
+std::optional<ShortRows> findShortRows(const KernelGraph& graph, std::size_t index) {
+    const Path& path = graph.paths[index];
+    if (graph.machine.rereadsCheaply) {
+        const Expr holds = whereFewRegisters(graph, path);
+        return holds.time() == Time::Plan ? std::optional(ShortRows{index, Path::Rows::Short, holds}) : std::nullopt;
+    }
+    if (graph.willHave(Property::LoadsReused) && passNests(graph, path).size() > 1 && !runsAcrossRows(graph, path))
+        return ShortRows{index, Path::Rows::InRegisters, boolean(true)};
+    return std::nullopt;
 }
 
 class SeparateShortRows : public SiteTransform<ShortRows> {
@@ -67,31 +69,27 @@ public:
 private:
     std::vector<ShortRows> find(const KernelGraph& graph) const override {
         std::vector<ShortRows> found;
-        if (graph.machine.hasWorkitems)
-            return found;
-        for (const std::size_t path : reducingPaths(graph)) {
-            if (!canSpecialise(graph, path))
-                continue;
-            const ShortRows site{path, whereShort(graph, graph.paths[path]), whereTiny(graph, graph.paths[path])};
-            if (site.areShort.time() == Time::Plan || !site.areTiny.isFalse())
-                found.push_back(site);
-        }
+        for (const std::size_t path : reducingPaths(graph))
+            if (const auto site = canSpecialise(graph, path) ? findShortRows(graph, path) : std::nullopt)
+                found.push_back(*site);
         return found;
     }
 
     void change(KernelGraph& graph, const ShortRows& site) const override {
-        std::size_t general = site.path;
-        if (!site.areTiny.isFalse()) {
-            Path& path = specialise(graph, general++, "tiny");
-            path.rows = Path::Rows::InLanes;
-            path.assume(site.areTiny);
-            tileWithRowsInLanes(graph, path);
-        }
-        if (site.areShort.time() == Time::Plan) {
-            Path& path = specialise(graph, general, "short");
-            path.assume(site.areShort);
-            path.rows = Path::Rows::Short;
-        }
+        Path copy = graph.paths[site.path];
+        copy.name = "short";
+        copy.mayAssume = true;
+        copy.rows = site.rows;
+        copy.assume(site.holds);
+        Variable chosen = *copy.chosen.asVariable();
+        chosen.name = "takes_" + copy.name;
+        copy.chosen = variable(chosen);
+        Cloner cloner(graph);
+        copy.root = cloner(copy.root);
+        copy.top = cloner.copyOf(copy.top);
+        graph.control.get<op::Conditional>(copy.root).condition = copy.chosen;
+        graph.control.insertBefore(graph.paths[site.path].root, {copy.root});
+        graph.paths.insert(graph.paths.begin() + std::ptrdiff_t(site.path), std::move(copy));
     }
 };
 

@@ -49,6 +49,10 @@ public:
     void run() {
         path_.notes.emplace_back(acrossRows_ ? "reduces an outer axis: neighbours take neighbouring rows"
                                              : "reduces an inner axis: neighbours share a row");
+        for (const Nest& pass : passes_)
+            path_.runs.push_back(acrossRows_ ? lengthOf(graph_, pass) : graph_.extentOf(pass.back()));
+        if (acrossRows_)
+            path_.runs.push_back(graph_.extentOf(rowLoops_.back()));
         const OperationId rows = fuseRows();
         chunks_.row = chunks_.group = graph_.dimensionOf(rows);
         if (graph_.machine.hasWorkitems)
@@ -163,22 +167,32 @@ private:
     void tileForCpu(OperationId rows) {
         constexpr int vectorsPerTile = 16;
         const std::int64_t elements = scheduledTile(graph_, graph_.machine.costs.tileElements);
-        const Expr vectors = max(min(atLargestSizes(graph_.extentOf(rows)), vectorsPerTile), 1);
+        // Rows that are not cut into chunks may be all that there is to share among the threads.
+        const Expr wanted = chunked_ ? vectorsPerTile : min(ceilDiv(elements, longestPass()), vectorsPerTile);
+        const Expr vectors = max(min(atLargestSizes(graph_.extentOf(rows)), wanted), 1);
         const Expr chunkRows = max(floorDiv(cpuChunkRowsIfNarrow, vectors), cpuChunkRows);
         splitIntoTiles(graph_, path_, rows, acrossRows_ ? vectors : max(floorDiv(elements, longestPass()), 1));
         for (Nest& pass : passes_) {
             const int lanes = acrossRows_ ? 1 : lanesFor(graph_, path_, pass.back(), 2);
             if (hasLongChain(pass, lanes, elements))
                 widenSums(graph_, pass.front());
+            const bool isUnrolled = acrossRows_ && endsInShortAxis(graph_, pass);
+            if (isUnrolled) {
+                setKind(graph_, pass.back(), Kind::Unrolled);
+                pass.pop_back();
+            }
             if (chunked_)
                 pass =
                     blockForCache(graph_, path_, pass, acrossRows_ ? chunkRows : (elements + lanes - 1) / lanes * lanes,
                                   1, longestChain / 2);
             pass.back() = splitOffLanes(graph_, path_, pass.back(), lanes);
-            const bool isShort =
+            const bool isOneStep =
                 path_.rows == Path::Rows::Short || less(graph_.extentOf(pass.back()), accumulators_).isTrue();
-            if (lanes > 1 && !isShort && graph_.control.get<op::ForLoop>(pass.back()).reduces) {
-                const SplitLoops unrolled = split(graph_, pass.back(), accumulators_);
+            // Across rows, a vector of a register or less would wait for each addition.
+            const bool isNarrow =
+                acrossRows_ && !isUnrolled && chunks_.lane && isShort(graph_.coordinates[*chunks_.lane].extent);
+            if (((lanes > 1 && !isOneStep) || isNarrow) && graph_.control.get<op::ForLoop>(pass.back()).reduces) {
+                const SplitLoops unrolled = split(graph_, pass.back(), isNarrow ? 2 * accumulators_ : accumulators_);
                 setKind(graph_, unrolled.inner, Kind::Unrolled);
                 pass.back() = unrolled.outer;
             }
@@ -195,12 +209,6 @@ private:
     ChunkedReduction chunks_{};
 };
 
-bool canHoldRows(const KernelGraph& graph, std::size_t index) {
-    const Path& path = graph.paths[index];
-    return graph.machine.hasWorkitems && graph.willHave(Property::LoadsReused) && canSpecialise(graph, index) &&
-           passNests(graph, path).size() > 1 && !runsAcrossRows(graph, path);
-}
-
 class TileReductions : public SiteTransform<std::size_t> {
 public:
     TileReductions()
@@ -211,10 +219,6 @@ private:
     std::vector<std::size_t> find(const KernelGraph& graph) const override { return reducingPaths(graph); }
 
     void change(KernelGraph& graph, const std::size_t& site) const override {
-        if (canHoldRows(graph, site)) {
-            specialise(graph, site, "held").rows = Path::Rows::InRegisters;
-            ReductionTiler(graph, graph.paths[site + 1]).run();
-        }
         ReductionTiler(graph, graph.paths[site]).run();
     }
 };

@@ -3,7 +3,7 @@
 #include "analysis/queries.hpp"
 #include "transforms/memory.hpp"
 #include "transforms/memory/stream_stores.hpp"
-#include "transforms/tiling/staging_cut.hpp"
+#include "transforms/tiling/skew.hpp"
 #include "transforms/tiling/tile_sizes.hpp"
 
 #include <algorithm>
@@ -45,15 +45,18 @@ class Stager {
 public:
     Stager(KernelGraph& graph, const Site& site)
         : graph_(graph), site_(site), path_(graph.paths[site.path]), cloner_(graph),
-          rows_(*graph.extentOf(site.loaded).asInteger()), rowLength_(*graph.extentOf(site.stored).asInteger()),
+          rows_(rangeOf(graph.extentOf(site.loaded)).highest.value()),
+          rowLength_(*graph.extentOf(site.stored).asInteger()),
           flat_(storesWholeRows(graph, site.loaded, graph.variableOf(site.loaded), rowLength_)) {}
 
     void run() {
         if (canStoreDirectly())
             addDirectVersion();
+        skew_ = flat_ ? std::nullopt : findSkew(graph_, path_, site_.stored, site_.cut);
         declareTiles();
-        const OperationId loaded = cloner_(site_.loaded);
-        const OperationId stored = cloner_.copyOf(site_.stored);
+        const OperationId loaded =
+            skew_ ? widenedCopy(graph_, cloner_, site_.loaded, site_.stored, *skew_) : cloner_(site_.loaded);
+        const OperationId stored = graph_.control.body(loaded).front();
         before_.push_back(loaded);
         if (graph_.machine.hasWorkitems) {
             // The first barrier keeps this tile's writes behind the last tile's reads.
@@ -80,18 +83,23 @@ private:
         Cloner direct(graph_);
         const OperationId loaded = direct(site_.loaded);
         const OperationId stored = direct.copyOf(site_.stored);
-        const Expr fitsCache = logicalNot(exceedsCache(graph_));
+        const Expr fitsCache = logicalNot(linesStream(graph_));
         const OperationId otherwise = graph_.control.wrap(site_.loaded, op::Conditional{logicalNot(fitsCache)});
         graph_.control.insertBefore(otherwise, {graph_.control.add(op::Conditional{fitsCache}, {loaded})});
         reorder(graph_, {stored, loaded});
         passThroughRegisters(stored, loaded, graph_.control.all<op::Store>(stored));
     }
 
-    /// Rows an odd number of banks apart let a wave write a column without conflicts.
+    /// Rows an odd number of banks, or of cache lines, apart let a column be written without conflicts.
     std::int64_t pitchFor(DataType type) const {
-        const int bankBytes = graph_.machine.bankBytes;
-        const bool padded = bankBytes > 0 && !flat_;
-        return rowLength_ + (padded ? std::max(bankBytes / sizeOf(type), 1) : 0);
+        const Machine& machine = graph_.machine;
+        if (flat_)
+            return rowLength_;
+        if (machine.bankBytes > 0)
+            return rowLength_ + std::max(machine.bankBytes / sizeOf(type), 1);
+        const int perLine = machine.cacheLineBytes / sizeOf(type);
+        const std::int64_t length = rowLength_ + (skew_ ? skew_->boundary : 0);
+        return length + (length % (2 * perLine) == 0 ? perLine : 0);
     }
 
     Expr tileOffset(DataType type, const Expr& row, const Expr& column) const { return row * pitchFor(type) + column; }
@@ -207,6 +215,8 @@ private:
 
         if (!flat_ && graph_.machine.hasWorkitems)
             return spreadOverLines(site_.loaded, site_.stored);
+        if (skew_)
+            return storeSkewed(graph_, path_, site_.loaded, site_.stored, *skew_);
         const OperationId along = flat_ ? fuse(graph_, {site_.loaded, site_.stored}) : site_.stored;
         splitOffLanes(graph_, path_, along, lanesFor(graph_, path_, along, 2));
     }
@@ -219,6 +229,7 @@ private:
     std::int64_t rowLength_;
     /// The tile is one piece of the output, and is stored as one run whatever its rows' length.
     bool flat_;
+    std::optional<Skew> skew_;
     std::vector<StorageId> tiles_;
     std::vector<OperationId> before_;
 };

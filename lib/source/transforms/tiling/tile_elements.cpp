@@ -57,6 +57,14 @@ void unrollInnermost(KernelGraph& graph, std::vector<OperationId>& loops, Operat
     loops.pop_back();
 }
 
+void unrollPasses(KernelGraph& graph, Path& path) {
+    for (const std::vector<OperationId>& pass : passNests(graph, path))
+        for (const OperationId loop : pass)
+            setKind(graph, loop, op::ForLoop::Kind::Unrolled);
+    path.rows = Path::Rows::InRegisters;
+    path.notes.emplace_back("each lane reduces a row of its own");
+}
+
 class TileElements : public SiteTransform<std::size_t> {
 public:
     TileElements()
@@ -65,17 +73,20 @@ public:
 private:
     std::vector<std::size_t> find(const KernelGraph& graph) const override {
         return pathsWhere(graph, [&](const Path& path) {
-            return !path.tiled &&
-                   (!graph.willHave(Property::ReductionsTiled) || graph.control.all<op::Fold>(path.top).empty());
+            return !path.tiled && (!graph.willHave(Property::ReductionsTiled) ||
+                                   graph.control.all<op::Fold>(path.top).empty() || hasShortPasses(graph, path));
         });
     }
 
     void change(KernelGraph& graph, const std::size_t& site) const override {
         Path& path = graph.paths[site];
         std::vector<OperationId> loops = sectionLoops(graph, path);
-        const bool isFlat = passNests(graph, path).empty();
-        if (const auto axis = isFlat ? findShortAxis(graph, path, loops) : std::nullopt)
+        if (hasShortPasses(graph, path))
+            unrollPasses(graph, path);
+        const bool isFlat = path.rows == Path::Rows::InRegisters || passNests(graph, path).empty();
+        if (const auto axis = passNests(graph, path).empty() ? findShortAxis(graph, path, loops) : std::nullopt)
             unrollInnermost(graph, loops, *axis);
+        path.runs = {graph.extentOf(loops.back())};
         const int lanes = isFlat ? lanesFor(graph, path, loops.back(), 2) : 1;
         const bool interleaved = isFlat && interleaveRows(graph, loops);
         std::int64_t elements = 0;
@@ -91,7 +102,6 @@ private:
             splitOffLanes(graph, path, blockForCache(graph, path, loops, elements, interleaved ? 2 : 1).back(), lanes);
         }
         path.notes.push_back(fmt::format("tiles of {} elements", elements));
-        path.streamsElements = isFlat;
         path.tiled = true;
     }
 };

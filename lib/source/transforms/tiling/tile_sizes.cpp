@@ -3,7 +3,6 @@
 #include "analysis/access_patterns.hpp"
 #include "analysis/queries.hpp"
 #include "support/stack.hpp"
-#include "transforms/tiling/short_axes.hpp"
 
 #include <fmt/format.h>
 
@@ -83,9 +82,13 @@ int cpuLanes(const KernelGraph& graph, OperationId loop, int registers) {
     // Where accesses go lane by lane, more lanes are only more code.
     const Expr variable = graph.variableOf(loop);
     for (const AccessPattern& access : accessesIn(graph, loop))
-        if (dependsOn(access.offset, variable) && !access.isContiguousAlong(variable) &&
-            !isShortStep(coefficientOf(access.offset, variable)))
-            return std::min(perRegister, mostSeparateLanes);
+        if (dependsOn(access.offset, variable) && !access.isContiguousAlong(variable)) {
+            const Expr step = coefficientOf(access.offset, variable);
+            if (!isShort(step))
+                return std::min(perRegister, mostSeparateLanes);
+            // Its neighbours in memory fill more registers.
+            registers = std::min(registers, step == Expr(2) ? 2 : 1);
+        }
     return std::min(registers * perRegister, mostLanes);
 }
 

@@ -1,6 +1,7 @@
 #include "transforms/tiling.hpp"
 
 #include "analysis/queries.hpp"
+#include "transforms/memory/stream_stores.hpp"
 #include "transforms/tiling/short_axes.hpp"
 #include "transforms/tiling/staging_cut.hpp"
 #include "transforms/tiling/tile_sizes.hpp"
@@ -14,6 +15,7 @@ namespace tileroll {
 namespace {
 
 constexpr std::int64_t longestWholeRow = 256;
+constexpr std::int64_t longestNeedyRun = 32;
 
 /// Loops that are contiguous in one access, outermost first.
 struct Direction {
@@ -22,6 +24,9 @@ struct Direction {
     Expr length = 1;
     /// A size may be tiny, and so counts for little.
     std::int64_t surelyLong = 1;
+
+    /// Which of two directions needs another axis more.
+    auto need() const { return std::pair(lessEqual(length, longestNeedyRun).isTrue(), -surelyLong); }
 
     /// Takes from `free` the loop that continues this direction.
     bool grow(const KernelGraph& graph, std::vector<OperationId>& free) {
@@ -46,7 +51,7 @@ struct Transposition {
 };
 
 struct TileShape {
-    std::int64_t loaded;
+    Expr loaded;
     std::int64_t stored;
 };
 
@@ -81,7 +86,7 @@ std::optional<Transposition> findTransposition(const KernelGraph& graph, std::si
         return std::nullopt;
     // Where both want an axis, the shorter one gets it.
     for (bool grew = true; grew;) {
-        const bool loadedFirst = found.loaded.surelyLong < found.stored.surelyLong;
+        const bool loadedFirst = found.loaded.need() > found.stored.need();
         grew = (loadedFirst ? found.loaded : found.stored).grow(graph, found.others) ||
                (loadedFirst ? found.stored : found.loaded).grow(graph, found.others);
     }
@@ -93,7 +98,7 @@ std::int64_t floorToPowerOfTwo(std::int64_t n) {
 }
 
 std::int64_t fittedTo(const Expr& length, std::int64_t size) {
-    const std::int64_t known = std::clamp<std::int64_t>(length.asInteger().value_or(size), 1, size);
+    const std::int64_t known = std::clamp<std::int64_t>(rangeOf(length).highest.value_or(size), 1, size);
     return std::int64_t(std::bit_ceil(std::uint64_t(known)));
 }
 
@@ -108,18 +113,51 @@ TileShape chooseShape(const KernelGraph& graph, const Transposition& t, bool who
     const std::int64_t mostElements = gpu ? 32 * graph.workgroupSize : bytes;
     const std::int64_t elements =
         floorToPowerOfTwo(scheduledTile(graph, std::min(bytes / t.stagedBytes, mostElements)));
-    const std::int64_t rowBytes = gpu ? std::min(128 * t.stored.access.elementBytes, 256) : 256;
+    const std::int64_t rowBytes = std::min((gpu ? 128 : 256) * t.stored.access.elementBytes, costs.storedRunBytes);
 
-    std::int64_t stored = fittedTo(t.stored.length, std::min(rowBytes / t.stored.access.elementBytes, elements));
+    const std::int64_t wanted = std::min(rowBytes / t.stored.access.elementBytes, elements);
+    std::int64_t stored = fittedTo(t.stored.length, wanted);
     const std::int64_t longestRun = costs.longestRunBytes / t.loaded.access.elementBytes;
     const std::int64_t shortestRun = costs.shortestRunBytes / t.loaded.access.elementBytes;
     if (wholeRows && *t.stored.length.asInteger() * shortestRun <= 2 * elements) {
         stored = *t.stored.length.asInteger();
-        const std::int64_t run = gpu ? elements / stored : std::min(2 * elements / stored, longestRun);
-        return {fittedTo(t.loaded.length, std::max(floorToPowerOfTwo(run), shortestRun)), stored};
+        const auto runFor = [&](std::int64_t tile) {
+            return fittedTo(t.loaded.length,
+                            std::max(floorToPowerOfTwo(std::min(tile / stored, longestRun)), shortestRun));
+        };
+        if (gpu)
+            return {runFor(elements), stored};
+        // Memory wants long runs. What comes from a cache is faster through a tile that fits the nearest.
+        const std::int64_t least = runFor(elements / 4);
+        return {least * select(exceedsCache(graph), runFor(2 * elements) / least, 1), stored};
     }
-    const std::int64_t loaded = fittedTo(t.loaded.length, std::min(elements / stored, longestRun));
-    return {loaded, fittedTo(t.stored.length, elements / loaded)};
+    if (gpu || !asked.empty()) {
+        const std::int64_t loaded = fittedTo(t.loaded.length, std::min(elements / stored, longestRun));
+        return {loaded, fittedTo(t.stored.length, elements / loaded)};
+    }
+    const std::int64_t run = costs.loadedRunBytes / t.loaded.access.elementBytes;
+    const std::int64_t loaded = fittedTo(t.loaded.length, std::min(elements / stored, run * (wanted / stored)));
+    return {loaded,
+            fittedTo(t.stored.length, std::min(elements / loaded, wanted * std::max<std::int64_t>(run / loaded, 1)))};
+}
+
+/// As `splitIntoTiles`, after the stores' direction was. On the CPU, tiles follow each other along the loads for a band
+/// of the longest run, and then along the stores. So rows are read in long runs, and few pages are written at a time.
+OperationId splitIntoBands(KernelGraph& graph, Path& path, OperationId loop, const Expr& size, int elementBytes) {
+    if (!graph.machine.prefetches())
+        return splitIntoTiles(graph, path, loop, size);
+    const std::int64_t most = graph.machine.costs.longestRunBytes / elementBytes / rangeOf(size).highest.value();
+    const auto beforeStored = std::ssize(path.tileNumbers) - 1;
+    const SplitLoops tiles = split(graph, loop, size, false, {"_tile", "_in"});
+    graph.coordinates.setKind(graph.dimensionOf(tiles.inner), Dimension::Kind::MacroTileIndex);
+    const Expr count = atLargestSizes(graph.extentOf(tiles.outer));
+    const bool hasBands = most > 1 && count != Expr(1);
+    const Expr evenly = hasBands ? max(ceilDiv(count, max(ceilDiv(count, most), 1)), 1) : 1;
+    makeTileNumber(graph, path, hasBands ? split(graph, tiles.outer, evenly, false, {"_band", ""}).outer : tiles.outer);
+    std::swap(path.tileNumbers[beforeStored], path.tileNumbers.back());
+    if (hasBands)
+        makeTileNumber(graph, path, tiles.outer);
+    return tiles.inner;
 }
 
 class TileTranspositions : public SiteTransform<Transposition> {
@@ -152,20 +190,18 @@ private:
         const bool wholeRows =
             length > 0 && length <= longestWholeRow && storesWholeRows(graph, stored, graph.variableOf(loaded), length);
         const TileShape shape = chooseShape(graph, t, wholeRows);
-        path.notes.push_back(fmt::format("tiles of {} along {} by {} along {}", shape.loaded,
+        path.notes.push_back(fmt::format("tiles of {} along {} by {} along {}", *rangeOf(shape.loaded).highest,
                                          graph.control.get<op::ForLoop>(loaded).name, shape.stored,
                                          graph.control.get<op::ForLoop>(stored).name));
         stored = splitIntoTiles(graph, path, stored, shape.stored);
-        loaded = splitIntoTiles(graph, path, loaded, shape.loaded);
+        loaded = splitIntoBands(graph, path, loaded, shape.loaded, t.loaded.access.elementBytes);
         reorder(graph, {loaded, stored});
-        // The next tile then lies along the stores, which is where the prefetches of rows run on to.
-        if (graph.machine.prefetches())
-            std::swap(path.tileNumbers.back(), path.tileNumbers[path.tileNumbers.size() - 2]);
 
         if (const int shortest = graph.machine.costs.shortestStagedAxis; shortest > 0)
             for (const Direction* direction : {&t.stored, &t.loaded})
                 if (!direction->length.asInteger())
                     path.assume(lessEqual(shortest, atLargestSizes(direction->length)));
+        path.runs = {t.loaded.length, t.stored.length};
         path.tiled = path.transposes = true;
     }
 };

@@ -1,6 +1,7 @@
 #include "transforms/vector.hpp"
 
 #include "analysis/access_patterns.hpp"
+#include "transforms/vector/lane_layout.hpp"
 #include "transforms/vector/lanes.hpp"
 
 #include <algorithm>
@@ -13,7 +14,7 @@ namespace {
 constexpr double typicalIterations = 8;
 
 std::int64_t dealtPosition(std::int64_t lane, int lanes) {
-    return lane / 2 + lane % 2 * (lanes / 2);
+    return LaneLayout::unzipped(lanes).inverse().sourceOf(int(lane));
 }
 
 bool isCast(const Expr& e, DataType from, DataType to) {
@@ -76,15 +77,10 @@ private:
     }
 
     Expr permuted(const Expr& e, bool deals) {
-        const int lanes = e.type().lanes;
-        std::vector<Expr> operands(2 + lanes, e);
-        for (int lane = 0; lane < lanes; ++lane) {
-            const std::int64_t position = dealtPosition(lane, lanes);
-            operands[2 + (deals ? position : lane)] = deals ? lane : position;
-        }
+        const LaneLayout dealt = LaneLayout::unzipped(e.type().lanes);
         // The compiler folds it into a constant, or into packing the lanes.
         permutations_ += variablesOf(e).empty() || e.op() == Op::Pack ? 0 : weight_;
-        return apply(Op::Permute, std::move(operands));
+        return shuffled(deals ? dealt : dealt.inverse(), {e});
     }
 
     Expr converted(DataType type, const char* function, const Expr& operand) {

@@ -11,8 +11,6 @@ namespace tileroll {
 namespace {
 
 constexpr int fewestLanes = 4;
-// Past this, shuffles cost more than inserting each lane.
-constexpr std::size_t mostSources = 4;
 
 /// Single accesses of one kind, whose places differ only by constants, and which may all happen at one time.
 struct Group {
@@ -103,41 +101,6 @@ private:
     std::vector<Group> open_;
 };
 
-Expr permuted(const Expr& a, const Expr& b, const std::vector<Expr>& lanes) {
-    std::vector operands{a, b};
-    operands.insert(operands.end(), lanes.begin(), lanes.end());
-    return apply(Op::Permute, std::move(operands));
-}
-
-/// A Pack of lanes from a few vectors, as a shuffle of each and blends; otherwise as it is.
-Expr shuffled(const Expr& pack) {
-    if (pack.op() != Op::Pack || pack.type().element == DataType::Bool)
-        return pack;
-    std::vector<Expr> sources;
-    for (const Expr& lane : pack.operands()) {
-        if (lane.op() != Op::Extract)
-            return pack;
-        if (std::ranges::count(sources, lane.operand(0)) == 0)
-            sources.push_back(lane.operand(0));
-    }
-    if (sources.size() > mostSources)
-        return pack;
-    const int lanes = pack.type().lanes;
-    Expr result;
-    for (const Expr& source : sources) {
-        std::vector<Expr> picks;
-        std::vector<Expr> blend;
-        for (int lane = 0; lane < lanes; ++lane) {
-            const bool isOwn = pack.operand(lane).operand(0) == source;
-            picks.push_back(isOwn ? pack.operand(lane).operand(1) : lane % source.type().lanes);
-            blend.emplace_back(isOwn ? lanes + lane : lane);
-        }
-        const Expr placed = permuted(source, source, picks);
-        result = result ? permuted(result, placed, blend) : placed;
-    }
-    return result;
-}
-
 /// The widest vector that both divides the run and fits a register.
 int lanesOf(const KernelGraph& graph, const Run& run) {
     const DataType type = graph[placeOf(graph.control[run.anchor])->storage].type;
@@ -199,9 +162,7 @@ public:
         for (const Run& run : runs_)
             for (const OperationId id : run.members)
                 graph.control.replace(id, {});
-        Rewriter rewriter([&](const Expr& e, Rewriter& self) {
-            return loaded.contains(e) ? loaded.at(e) : e.op() == Op::Pack ? shuffled(self.rebuild(e)) : Expr();
-        });
+        Rewriter rewriter(std::move(loaded));
         graph.control.rewrite(ControlGraph::root(), rewriter);
     }
 

@@ -1,5 +1,6 @@
 #include "transforms/vector.hpp"
 
+#include "analysis/access_patterns.hpp"
 #include "analysis/queries.hpp"
 #include "analysis/scopes.hpp"
 
@@ -62,6 +63,24 @@ bool usesRegisters(const KernelGraph& graph, OperationId block) {
         const op::Place* place = placeOf(graph.control[id]);
         return place && graph[place->storage].kind == Storage::Kind::Register;
     });
+}
+
+/// Whether a vectorised loop is around a short axis. Cut short, its accesses could not be merged, and lane by lane they
+/// are only more code than a loop.
+bool interleavesLanes(const KernelGraph& graph, OperationId block) {
+    const Definitions inside(graph, block);
+    const auto carriesState = [&](OperationId id) {
+        const op::Place* place = placeOf(graph.control[id]);
+        return place && graph[place->storage].kind == Storage::Kind::Register &&
+               !inside.storages.contains(place->storage);
+    };
+    const auto isApart = [&](const AccessPattern& access) {
+        return dependsOn(access.offset, graph.variableOf(block)) && !access.isContiguousAlong(graph.variableOf(block));
+    };
+    const std::vector<OperationId> operations = graph.control.descendants(block);
+    return graph.machine.permutesLanes && std::ranges::any_of(accessesIn(graph, block), isApart) &&
+           std::ranges::any_of(operations, [&](OperationId id) { return isLoopOfKind(graph, id, Kind::Unrolled); }) &&
+           std::ranges::none_of(operations, carriesState);
 }
 
 /// If the block is all of a serial loop, and full up to some iteration, that iteration.
@@ -131,7 +150,8 @@ private:
             graph.control.insertBefore(graph.control.wrap(edge, op::Conditional{logicalNot(split.isFull)}),
                                        {graph.control.add(op::Conditional{split.isFull, true}, {full})});
         }
-        if (isLoopOfKind(graph, split.block, Kind::Unrolled) && !usesRegisters(graph, split.block))
+        if (isLoopOfKind(graph, split.block, Kind::Unrolled) ? !usesRegisters(graph, split.block)
+                                                             : interleavesLanes(graph, split.block))
             setKind(graph, split.block, Kind::Serial);
     }
 };

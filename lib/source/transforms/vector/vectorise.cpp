@@ -93,8 +93,6 @@ private:
         if (const auto wide = widePlace(store.place)) {
             store.place = *wide;
             store.value = value;
-            if (wide->endLane)
-                store.streaming = boolean(false);
             return;
         }
         std::vector<OperationId> stores;

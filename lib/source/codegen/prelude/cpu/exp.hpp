@@ -1,4 +1,4 @@
-// The commonest function is inline: a call would cost every live vector register.
+// The commonest functions are inline: a call would cost every live vector register.
 
 // piece: polynomial
 template <class V, class T> INLINE V polynomial(V, T constant) { return V(constant); }
@@ -52,4 +52,28 @@ template <class V> INLINE V exp(V x) {
     const auto half = bits_of(sum) >> 1, rest = bits_of(sum) - half;
     return power * bitcast<T>(half << mantissa) * bitcast<T>(rest << mantissa);
 #endif
+}
+
+// replace: erf
+namespace library {
+LIBRARY_FUNCTION(erf)
+}
+// Near 0 a polynomial, and further out 1 - 2^p for another, p. All are minimax fits.
+template <class V> INLINE V erf(V x) {
+    if constexpr (is_same<Element<V>, f32>) {
+        const V t = lesser(V(4), abs(x));
+        const V near = polynomial(x * x, 0x1.06eba6p-3f, -0x1.8126fap-2f, 0x1.ce1dd2p-4f, -0x1.b6bedap-6f,
+                                  0x1.487698p-8f, -0x1.3f4e9ap-11f);
+        const V slope = polynomial(t, -0x1.a0cb82p+0f, -0x1.d59308p-1f, -0x1.37095ap-3f, 0x1.0e9676p-5f,
+                                   -0x1.301c8ap-8f, 0x1.43f7f2p-12f);
+        // The sum's lowest bits are the whole part of p, with an exponent's bias.
+        constexpr f32 rounder = 0x1.8p23f + 127;
+        const V sum = fma(slope, t, V(rounder));
+        const V power = polynomial(fma(slope, t, rounder - sum), -0x1.000002p+0f, -0x1.62e428p-1f, -0x1.ebf918p-3f,
+                                   -0x1.c6b6e6p-5f, -0x1.3d0c64p-7f, -0x1.5c090cp-10f);
+        const V far = fma(power, bitcast<f32>(bits_of(sum) << 23), V(1));
+        return select(V(0.9f) < t, copy_sign(far, x), fma(near, x, x));
+    } else {
+        return library::erf(x);
+    }
 }
