@@ -100,6 +100,9 @@ class Contest:
             is_late = time.perf_counter() - start > (seconds or self.settings.seconds)
             for name, work in works.items():
                 if not is_late or len(samples[name]) < _FEWEST_ROUNDS:
+                    # Otherwise whoever follows the copies would fetch the inputs back for those after it.
+                    if calls[name] > 1 and not self.settings.on_gpu:
+                        clock(work, calls[name])
                     samples[name].append(clock(work, calls[name]))
             if is_late and done >= _FEWEST_ROUNDS:
                 break

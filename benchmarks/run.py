@@ -84,6 +84,8 @@ def keep_freed_memory() -> None:
     libc = ctypes.CDLL(None)
     libc.mallopt(mmap_max, 0)
     libc.mallopt(trim_threshold, -1)
+    # Aligned blocks fragment the heap, so it grows for a few calls even where each frees what it took.
+    torch.ones(1 << 30, dtype=torch.uint8)
 
 
 def add_other_build(result: Result, folder: Path) -> None:

@@ -21,7 +21,7 @@ TEST_CASE_METHOD(Explainer, "explain names the items whose short axis has no siz
                          "--target cpu --set 'M=[900, 900, 900, 100000]' --set 'N=[500, 2, 5, 3]' " + options);
     };
     CHECK_THAT(with(""), Contains("section y: items 1, 2 take the path vector") && Contains("in item 1, with N = 2") &&
-                             Contains("takes 262144 elements"));
+                             Contains("takes 65536 elements"));
     CHECK_THAT(with("--schedule size_classes=false"),
                Contains("items 1, 2, 3 take") && Contains("size_classes: false"));
     CHECK_THAT(with("--schedule size_classes=1"), Contains("slow paths for these inputs: none"));

@@ -1,4 +1,4 @@
-#include "support/partial.hpp"
+#include "support/small_caches.hpp"
 #include "support/stages.hpp"
 #include "transforms/memory.hpp"
 #include "transforms/memory/stream_stores.hpp"
@@ -52,11 +52,8 @@ TEST_CASE("align_stores streams the pieces of a cat, and does not shift the shor
     CHECK(streamed(stores) == 196 + 296);
 }
 
-TEST_CASE("a compiled kernel streams whole rows of a transposition to an odd address", "[skippable]") {
-    const std::int64_t columns = machineFor(cpu()).cacheBytes / (2 * 85 * 8) + 7;
-    if (columns > 100'000) {
-        skip("this CPU's cache is too large for a quick test");
-        return;
-    }
-    Sketch{"x: list f64[85, n]", "y = cat(x.T)", "n: [3, " + std::to_string(columns) + "]"}.toCase().check(cpu());
+TEST_CASE("a compiled kernel streams whole rows of a transposition to an odd address") {
+    Case c = Sketch{"x: list f64[85, n]", "y = cat(x.T)", "n: [3, 207]"}.toCase();
+    c.options = withSmallCaches(c.options);
+    c.check(cpu());
 }

@@ -24,12 +24,6 @@ TEST_CASE("keep_row_values takes each exp of a softmax once") {
     CHECK(expsTaken("y = softmax(x, dim=1)") == 1);
 }
 
-TEST_CASE("keep_row_values reads a tiny row once") {
-    const Stages stages({"x: f32[M, N]", "y = x - x.mean(1, keepdim=True)", "M: 16, N: 6"}, cpu());
-    CHECK(offsetsOf(stages.before(name).loads("x")).size() == 2 * 96);
-    CHECK(coverOnce(stages.finished().loads("x"), {96}));
-}
-
 TEST_CASE("keep_row_values keeps apart the same function of other elements") {
     CHECK(expsTaken("y = exp(x.flip(1)) / sum(exp(x), dim=1, keepdim=True)") == 2);
 }

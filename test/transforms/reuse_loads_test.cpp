@@ -39,3 +39,8 @@ TEST_CASE("a held row that is updated in place is right as a compiled kernel") {
     c.set("D", GENERATE("8", "776", "8192"));
     c.check(emulate(GENERATE("sm_90", "gfx90a")));
 }
+
+TEST_CASE("on the CPU a row of a few elements is read once") {
+    const Stages stages({"x: f32[M, 6]", "y = x - x.mean(1, keepdim=True)", "M: 16"}, cpu());
+    CHECK(coverOnce(stages.finished().loads("x"), {96}));
+}

@@ -100,6 +100,9 @@ void addDirectives(Dice& dice, Case& c, const Target& target) {
     const auto wanted = std::size_t(dice.between(1, 5));
     for (int attempt = 0; attempt < 30 && loops.size() < wanted; ++attempt) {
         const std::string text = randomDirective(dice, dice.pick(graphs));
+        // A section with directives is not skewed.
+        if (text.find("_head") != std::string::npos)
+            continue;
         try {
             std::vector<KernelGraph> changed = graphs;
             for (KernelGraph& graph : changed)

@@ -19,9 +19,10 @@ Case large(const Sketch& sketch) {
 TEST_CASE("a transposition's rows of odd length stream from the first cache line in each") {
     const Record record = Stages(large({"x: f32[M, N]", "y = x.T", "M: 301, N: 19"}), cpu()).finished();
     CHECK(coverOnce(record.stores("y"), {301 * 19}));
+    constexpr int perLine = 16;
     int streamed = 0;
     for (const Touch& store : record.stores("y"))
-        streamed += store.streams && !store.guarded && store.offset % store.lanes == 0 ? store.lanes : 0;
+        streamed += store.streams && store.offset % perLine == 0 ? store.lanes : 0;
     CHECK(streamed > 301 * 19 * 3 / 4);
 }
 

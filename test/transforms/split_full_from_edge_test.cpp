@@ -27,3 +27,9 @@ TEST_CASE("split_full_from_edge gives each copy of a loop a counter of its own")
     Stages(sketch, cpu()).finished();
     sketch.toCase().schedule("vector", "4").check(cpu());
 }
+
+TEST_CASE("the edge of a vector of chunked sums draws one ticket for all its lanes") {
+    const Stages stages({"x: f32[N, C, 3]", "y = x.sum((0, 2))", "N: 300, C: 7"}, cpu(), {{"tile", "64"}});
+    CHECK(coverOnce(stages.finished().stores("y"), {7}));
+    Sketch{"x: f32[N, C, L]", "y = x.sum((0, 2))", "N: 836, C: 836, L: 3"}.toCase().check(cpu());
+}

@@ -36,6 +36,12 @@ void addOutputs(const Signature& signature, HostArguments& arguments) {
     }
 }
 
+bool isOfAlignment(const Expr& assumption) {
+    bool found = false;
+    walk(assumption, [&](const Expr& e) { return !(found |= e.op() == Op::Mod); });
+    return found;
+}
+
 /// Looks into why an item has one path of a launch.
 class Diagnosis {
 public:
@@ -90,7 +96,7 @@ private:
                      "write that size as a number in the description, or " + otherwise};
     }
 
-    /// By a path with vectors, which the item would take but for what that assumes beyond the form of its tensors.
+    /// By a path with vectors, which the item would take if it were aligned.
     std::optional<Cause> refusal(const std::vector<Path>& finished) {
         for (const Path& other : finished) {
             if (other.section != path_.section || other.sizeClass != path_.sizeClass || !other.useVectors ||
@@ -98,16 +104,7 @@ private:
                 continue;
             std::vector<Expr> broken = conjunctsOf(other.assumes);
             std::erase_if(broken, [&](const Expr& e) { return host_(e, item_).integer() != 0; });
-            const auto isOfForm = [](const Expr& e) {
-                const auto isStride = [](const Expr& o) {
-                    return o.asVariable() && o.asVariable()->origin == Origin::Stride;
-                };
-                return (e.op() == Op::Equal && (isStride(e.operand(0)) || isStride(e.operand(1)))) ||
-                       std::ranges::any_of(variablesOf(e), [](const Expr& v) {
-                           return v.asVariable()->origin == Origin::Dense || v.asVariable()->origin == Origin::TypeOf;
-                       });
-            };
-            if (!broken.empty() && std::ranges::none_of(broken, isOfForm))
+            if (!broken.empty() && std::ranges::all_of(broken, isOfAlignment))
                 return Cause{fmt::format("the path {} assumes {}{}, so elements are moved one at a time", other.name,
                                          shortened(toString(broken.front()), 100), sizesIn(broken.front())),
                              fmt::format("start every tensor, and each of its rows, at a multiple of {} bytes: pad the "

@@ -1,6 +1,7 @@
 #include "explain/steps.hpp"
 
 #include "io/file.hpp"
+#include "lowering/migration.hpp"
 #include "support/nearest_name.hpp"
 
 #include <tileroll/error.hpp>
@@ -26,6 +27,9 @@ std::string lettersOf(const std::string& name) {
 const Step& stepAfter(const std::vector<Step>& steps, const std::string& transform) {
     if (transform.empty())
         return steps.back();
+    for (const auto& [former, heir] : heirs())
+        if (lettersOf(former) == lettersOf(transform))
+            return stepAfter(steps, heir);
     std::vector<std::string> known;
     for (const Step& step : steps) {
         if (lettersOf(step.transform) == lettersOf(transform))

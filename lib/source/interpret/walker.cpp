@@ -261,8 +261,11 @@ Spread Walker::access(Touch::Kind kind, OperationId id, const Mask& mask, int la
         if (first >= end)
             continue;
         const Storage& storage = graph_[place.storage];
+        // Of a vector that is cut short, only whole lines stream.
+        const bool fillsLine =
+            end - first == lanes || (end - first) * sizeOf(storage.type) >= graph_.machine.cacheLineBytes;
         watcher_.touched({kind, storage.name, storage.kind, values_.item, offsets.at(w).bits + first, end - first,
-                          workgroup_, w, !guard.isTrue() || bool(place.endLane), streams});
+                          workgroup_, w, !guard.isTrue() || bool(place.endLane), streams && fillsLine});
         for (int lane = first; lane < end && kind != Touch::Prefetch; ++lane) {
             const std::int64_t offset = offsets.at(w).bits + lane;
             const Number held = result.numbers[w * lanes + lane] = memory_.cell(place.storage, values_.item, w, offset);

@@ -146,7 +146,10 @@ void addPaths(KernelGraph& graph, const Section& section, const Family& family, 
         std::ranges::find(candidates.rbegin(), candidates.rend(), Coverage::RowMajor, &Candidate::kind);
     Expr isInClass = boolean(true);
     if (family.sizeClass > 0)
-        isInClass = isLargeIn(section, graph.schedule) & hasForm(graph, section, candidates.front().form);
+        isInClass = hasForm(graph, section, candidates.front().form);
+    // Small items gain from a large one's class too. But a sum's bits must not depend on what else is in the list.
+    if (family.sizeClass > 0 && section.kind != Section::Kind::Elementwise)
+        isInClass = isInClass & isLargeIn(section, graph.schedule);
     for (const auto& [symbol, range] : family.sizes)
         isInClass = isInClass & (range.lowest == range.highest
                                      ? equal(symbol, range.lowest)

@@ -29,7 +29,7 @@ std::vector<std::shared_ptr<Transform>> transformsFor(const Schedule& schedule, 
         return transforms.begin() + (found - names.begin());
     };
     for (const auto& [after, transform] : options.transforms)
-        transforms.insert(named(after) + 1, transform);
+        transforms.insert(named(heirOf(after)) + 1, transform);
     std::string last(directivesFollow);
     for (std::size_t i = 0; i < schedule.loops.size(); ++i) {
         const std::shared_ptr<Directive> directive = parseDirective(schedule.loops[i]);

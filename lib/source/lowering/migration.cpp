@@ -41,17 +41,20 @@ constexpr std::pair<std::string_view, bool (*)(const KernelGraph&)> retiledParts
     {"an axis of 2 to 8 elements", hasShortAxis},
 };
 
-constexpr std::pair<std::string_view, std::string_view> heirs[] = {
-    {"prefetch_next_row", "prefetch_ahead"},     {"prefetch_next_tile", "prefetch_ahead"},
-    {"prefetch_rows", "prefetch_ahead"},         {"prefetch_slab", "prefetch_ahead"},
-    {"transpose_in_registers", "shuffle_lanes"},
-};
-
 } // namespace
 
+const std::map<std::string, std::string>& heirs() {
+    static const std::map<std::string, std::string> table = {
+        {"prefetch_next_row", "prefetch_ahead"},     {"prefetch_next_tile", "prefetch_ahead"},
+        {"prefetch_rows", "prefetch_ahead"},         {"prefetch_slab", "prefetch_ahead"},
+        {"transpose_in_registers", "shuffle_lanes"},
+    };
+    return table;
+}
+
 std::string heirOf(const std::string& transform) {
-    const auto* found = std::ranges::find(heirs, transform, [](const auto& entry) { return entry.first; });
-    return found == std::end(heirs) ? transform : std::string(found->second);
+    const auto found = heirs().find(transform);
+    return found == heirs().end() ? transform : found->second;
 }
 
 std::string_view retiledPartOf(const KernelGraph& graph) {

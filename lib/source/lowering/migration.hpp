@@ -10,7 +10,10 @@ namespace tileroll {
 /// What the launch has whose loops have changed, such as "a gather"; empty if nothing. The graph is not yet tiled.
 std::string_view retiledPartOf(const KernelGraph& graph);
 
-/// The transform that now does the work of one that a released `skip` may name. Any other name stays.
+/// Transforms that a release had, each with the one that now does its work.
+const std::map<std::string, std::string>& heirs();
+
+/// Any name that is not among those stays.
 std::string heirOf(const std::string& transform);
 
 } // namespace tileroll

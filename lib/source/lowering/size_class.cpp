@@ -31,8 +31,8 @@ std::optional<SizeRange> rangeOfSize(std::int64_t size) {
 }
 
 std::optional<std::int64_t> sizeClassThreshold(const Schedule& schedule) {
-    // A general path takes about a millisecond over so many.
-    constexpr std::int64_t usual = 1 << 18;
+    // With fewer, even a slow path takes no longer than a few calls do.
+    constexpr std::int64_t usual = 1 << 16;
     // Tiles and directives were chosen for the general path's loops.
     if (schedule.sizeClasses < 0 || !schedule.tile.empty() || !schedule.loops.empty())
         return std::nullopt;

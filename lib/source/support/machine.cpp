@@ -145,15 +145,24 @@ Machine hostMachine() {
         machine.vectorBytes = 64;
     else if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
         machine.vectorBytes = 32;
+    const std::int64_t cores = std::max(sysconf(_SC_NPROCESSORS_ONLN), 1L);
     // From Sapphire Rapids on, a core reaches its Xeon's shared cache little faster than memory, and a virtual machine
     // sees all of it but has only a share.
     if (__builtin_cpu_supports("avx512fp16")) {
-        const std::int64_t ownCaches = machine.ownCacheBytes * std::max(sysconf(_SC_NPROCESSORS_ONLN), 1L);
+        const std::int64_t ownCaches = machine.ownCacheBytes * cores;
         machine.cacheBytes = std::min(machine.cacheBytes, 12 * ownCaches);
         machine.streamingBytes = std::min(machine.cacheBytes, 2 * ownCaches);
         // Loads and streaming stores share its few buffers, and overlap only if they take short turns.
         machine.costs.loadedRunBytes = 64;
         machine.costs.longestRunBytes = 4096;
+    }
+    // A core of a Skylake or Cascade Lake Xeon streams more slowly than it stores what it has prefetched, which counts
+    // until there are cores enough to fill the memory's channels.
+    constexpr int coresToFillMemory = 12;
+    if (machine.vectorBytes == 64 && !__builtin_cpu_supports("avx512vbmi")) {
+        if (cores < coresToFillMemory)
+            machine.streamingBytes = 0;
+        machine.costs.shortestRunBytes = 256;
     }
     machine.registers = machine.vectorBytes == 64 ? 32 : 16;
     machine.registerBytes = machine.vectorBytes;

@@ -59,7 +59,7 @@ struct Machine {
     /// Where they are known: the largest cache of a core's own, and what a launch can count on of the last level.
     std::int64_t ownCacheBytes = 0;
     std::int64_t cacheBytes = 0;
-    /// From a launch of this many bytes on, stores of whole lines are faster past the cache.
+    /// From a launch of this many bytes on, stores of whole lines are faster past the cache. 0: never.
     std::int64_t streamingBytes = 0;
     int cacheLineBytes = 64;
     /// Groups of compute units, each with a cache of its own.

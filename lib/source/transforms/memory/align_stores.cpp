@@ -90,7 +90,7 @@ Expr whereItPays(const KernelGraph& graph, const Run& run) {
         isAligned(graph, place.storage, place.offset - graph.variableOf(run.lanes), run.boundary * elementBytes);
     // Where the cache would do, the lines at the two ends must count for nothing.
     const Expr isVeryLong = longest ? lessEqual(16 * shortestRunBytes, longest * elementBytes) : boolean(false);
-    return ((exceedsCache(graph) & isLong) | (linesStream(graph) & isVeryLong)) & logicalNot(streamsAlready) &
+    return linesStream(graph) & ((exceedsCache(graph) & isLong) | isVeryLong) & logicalNot(streamsAlready) &
            equal(mod(addressOfOutput(graph, place), elementBytes), 0);
 }
 

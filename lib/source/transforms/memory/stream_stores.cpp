@@ -65,7 +65,7 @@ Expr exceedsCache(const KernelGraph& graph) {
 }
 
 Expr linesStream(const KernelGraph& graph) {
-    return lessEqual(std::min(graph.machine.streamingBytes, graph.machine.cacheBytes), graph.work);
+    return graph.machine.streamingBytes > 0 ? lessEqual(graph.machine.streamingBytes, graph.work) : boolean(false);
 }
 
 Expr whereItStreams(const KernelGraph& graph, const op::Store& store) {

@@ -22,11 +22,11 @@ const Edge& tilingOf(const KernelGraph& graph, OperationId stored) {
 
 /// A copy of the nest whose inner loop has `count` iterations, and starts `first` past its tile's start.
 OperationId movedCopy(KernelGraph& graph, Cloner& cloner, OperationId loaded, OperationId stored, const Expr& first,
-                      const Expr& count) {
+                      const Expr& count, const std::string& suffix = "") {
     const Edge tiling = tilingOf(graph, stored);
     CoordinateGraph& coordinates = graph.coordinates;
     const auto copyOf = [&](DimensionId id, const Expr& extent) {
-        return coordinates.add(coordinates[id].kind, std::string(coordinates[id].name), extent);
+        return coordinates.add(coordinates[id].kind, coordinates[id].name + suffix, extent);
     };
     const DimensionId row = copyOf(graph.dimensionOf(loaded), graph.extentOf(loaded));
     const DimensionId column = copyOf(graph.dimensionOf(stored), count);
@@ -74,7 +74,8 @@ std::optional<Skew> findSkew(const KernelGraph& graph, const Path& path, Operati
     const Expr address = addressOf(graph.buffers[graph[storage].buffer], graph[storage].buffer);
     const Expr length = atLargestSizes(graph.coordinates[tilingOf(graph, stored).outputs.front()].extent);
     const Expr aligned = isAligned(graph, storage, start, lineBytes);
-    const Expr moves = exceedsCache(graph) & logicalNot(aligned) & equal(mod(address, store->elementBytes), 0) &
+    const Expr moves = exceedsCache(graph) & linesStream(graph) & logicalNot(aligned) &
+                       equal(mod(address, store->elementBytes), 0) &
                        lessEqual(shortestRowBytes, length * store->elementBytes);
     if (moves.isFalse())
         return std::nullopt;
@@ -90,7 +91,8 @@ OperationId widenedCopy(KernelGraph& graph, Cloner& cloner, OperationId loaded, 
 void storeSkewed(KernelGraph& graph, Path& path, OperationId loaded, OperationId stored, const Skew& skew) {
     const Expr isFirstTile = equal(graph.coordinates.variable(tilingOf(graph, stored).inputs.front()), 0);
     Cloner ofHeads(graph);
-    const OperationId heads = movedCopy(graph, ofHeads, loaded, stored, 0, skew.boundary);
+    // The other loops keep the names that they have with no skew, which directives find.
+    const OperationId heads = movedCopy(graph, ofHeads, loaded, stored, 0, skew.boundary, "_head");
     const OperationId inHead = graph.control.body(heads).front();
     for (const OperationId id : graph.control.all<op::Store>(heads)) {
         Expr& guard = placeOf(graph.control[id])->guard;

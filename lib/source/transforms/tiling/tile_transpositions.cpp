@@ -16,6 +16,7 @@ namespace {
 
 constexpr std::int64_t longestWholeRow = 256;
 constexpr std::int64_t longestNeedyRun = 32;
+constexpr int shortestNarrowRun = 512;
 
 /// Loops that are contiguous in one access, outermost first.
 struct Direction {
@@ -135,7 +136,9 @@ TileShape chooseShape(const KernelGraph& graph, const Transposition& t, bool who
         const std::int64_t loaded = fittedTo(t.loaded.length, std::min(elements / stored, longestRun));
         return {loaded, fittedTo(t.stored.length, elements / loaded)};
     }
-    const std::int64_t run = costs.loadedRunBytes / t.loaded.access.elementBytes;
+    // Shuffles bound a narrow type, which gains nothing from short turns between loading and storing.
+    const int runBytes = t.stagedBytes < 4 ? std::max(costs.loadedRunBytes, shortestNarrowRun) : costs.loadedRunBytes;
+    const std::int64_t run = runBytes / t.loaded.access.elementBytes;
     const std::int64_t loaded = fittedTo(t.loaded.length, std::min(elements / stored, run * (wanted / stored)));
     return {loaded,
             fittedTo(t.stored.length, std::min(elements / loaded, wanted * std::max<std::int64_t>(run / loaded, 1)))};

@@ -5,7 +5,6 @@
 #include "transforms/vector/lane_layout.hpp"
 
 #include <algorithm>
-#include <bit>
 
 namespace tileroll {
 namespace {

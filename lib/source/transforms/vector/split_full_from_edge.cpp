@@ -69,10 +69,12 @@ bool usesRegisters(const KernelGraph& graph, OperationId block) {
 /// are only more code than a loop.
 bool interleavesLanes(const KernelGraph& graph, OperationId block) {
     const Definitions inside(graph, block);
-    const auto carriesState = [&](OperationId id) {
+    // What happens once for all the lanes, such as drawing a ticket, cannot happen once for each.
+    const auto joinsLanes = [&](OperationId id) {
         const op::Place* place = placeOf(graph.control[id]);
-        return place && graph[place->storage].kind == Storage::Kind::Register &&
-               !inside.storages.contains(place->storage);
+        return place &&
+               (graph.control.find<op::Atomic>(id) || graph[place->storage].uniform ||
+                (graph[place->storage].kind == Storage::Kind::Register && !inside.storages.contains(place->storage)));
     };
     const auto isApart = [&](const AccessPattern& access) {
         return dependsOn(access.offset, graph.variableOf(block)) && !access.isContiguousAlong(graph.variableOf(block));
@@ -80,7 +82,7 @@ bool interleavesLanes(const KernelGraph& graph, OperationId block) {
     const std::vector<OperationId> operations = graph.control.descendants(block);
     return graph.machine.permutesLanes && std::ranges::any_of(accessesIn(graph, block), isApart) &&
            std::ranges::any_of(operations, [&](OperationId id) { return isLoopOfKind(graph, id, Kind::Unrolled); }) &&
-           std::ranges::none_of(operations, carriesState);
+           std::ranges::none_of(operations, joinsLanes);
 }
 
 /// If the block is all of a serial loop, and full up to some iteration, that iteration.
