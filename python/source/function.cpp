@@ -11,7 +11,7 @@
 namespace tileroll::python {
 namespace {
 
-constexpr std::size_t mostEntries = 32, mostPlansPerEntry = 8, mostCachedBytes = std::size_t{128} << 20;
+constexpr std::size_t mostEntries = 32, mostPlansPerEntry = 32, mostCachedBytes = std::size_t{128} << 20;
 
 template <class Work>
 auto withoutGil(const Work& work) {

@@ -1,6 +1,7 @@
 #include "transforms/memory.hpp"
 
 #include "analysis/queries.hpp"
+#include "transforms/memory/stream_stores.hpp"
 
 #include <algorithm>
 
@@ -133,8 +134,11 @@ void addLine(const KernelGraph& graph, std::vector<op::Place>& lines, const op::
 void addFetches(const KernelGraph& graph, const Path& path, const Stream& stream, Fetches& fetches) {
     const op::Place& place = *placeOf(graph.control[stream.access]);
     const auto* store = graph.control.find<op::Store>(stream.access);
-    const Expr pays =
-        lessEqual(graph.machine.ownCacheBytes, graph.work) & (store ? logicalNot(store->streaming) : boolean(true));
+    // A loop that only reads keeps the hardware's prefetcher ahead of it, while the shared cache is fast.
+    const bool onlyReads = graph.control.get<op::ForLoop>(stream.loops.front()).reduces && !stream.isReread;
+    const Expr isFar =
+        onlyReads ? exceedsCache(graph) | linesStream(graph) : lessEqual(graph.machine.ownCacheBytes, graph.work);
+    const Expr pays = isFar & (store ? logicalNot(store->streaming) : boolean(true));
     const Expr ahead = offsetAhead(graph, path, stream);
     if (pays.isFalse() || ahead == place.offset)
         return;
