@@ -78,14 +78,14 @@ def describe_machine(arguments: argparse.Namespace) -> dict[str, str]:
     }
 
 
-def keep_freed_memory() -> None:
+def keep_freed_memory(heap_bytes: int) -> None:
     """Otherwise every large output is new pages, and contenders that allocate mostly time the operating system."""
     trim_threshold, mmap_max = -1, -4
     libc = ctypes.CDLL(None)
     libc.mallopt(mmap_max, 0)
     libc.mallopt(trim_threshold, -1)
     # Aligned blocks fragment the heap, so it grows for a few calls even where each frees what it took.
-    torch.ones(1 << 30, dtype=torch.uint8)
+    torch.ones(heap_bytes, dtype=torch.uint8)
 
 
 def add_other_build(result: Result, folder: Path) -> None:
@@ -127,7 +127,7 @@ def main() -> int:
         run = Run(describe_machine(arguments) | ({} if settings.on_gpu else peers.prepare(settings)))
     except peers.Crippled as error:
         sys.exit(f"A peer is crippled, so the ratios would flatter tileroll. {error}")
-    keep_freed_memory()
+    keep_freed_memory(0 if settings.tiny or settings.on_gpu else 3 << 30)
     gc.freeze()
     print(run.heading(), flush=True)
     for name, measure in chosen:

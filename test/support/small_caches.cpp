@@ -12,7 +12,7 @@ public:
     void commit(KernelGraph& graph) override {
         Machine& machine = graph.machine;
         machine.ownCacheBytes = machine.cacheBytes = machine.streamingBytes = 1;
-        machine.costs.prefetchBytes = 2 * machine.cacheLineBytes;
+        machine.costs.prefetchBytes = machine.costs.scatteredPrefetchBytes = 2 * machine.cacheLineBytes;
     }
 };
 

@@ -29,6 +29,8 @@ struct Machine {
         int accumulators = 1;
         /// How far ahead of a run of loads to prefetch. 0: no prefetch pays.
         int prefetchBytes = 0;
+        /// The same for loads that jump from run to run, which the hardware does not help with.
+        int scatteredPrefetchBytes = 4096;
         /// How many workgroups to launch for each that fits: over single tensors, over a list whose tiles wait at
         /// barriers, and over any other list.
         int sharesOfTensors = 1;

@@ -98,8 +98,8 @@ std::vector<Stream> streamsIn(const KernelGraph& graph, const Path& path) {
 /// Where the stream will be when it has moved the machine's distance, along the innermost loop that is long enough.
 Expr offsetAhead(const KernelGraph& graph, const Path& path, const Stream& stream) {
     const op::Place& place = *placeOf(graph.control[stream.access]);
-    const int distance = graph.machine.costs.prefetchBytes;
-    const auto movedBy = [&](const Expr& counter, const Expr& bytesPerStep) {
+    const Machine::Costs& costs = graph.machine.costs;
+    const auto movedBy = [&](const Expr& counter, int distance, const Expr& bytesPerStep) {
         const Expr steps = ceilDiv(distance, max(bytesPerStep, 1));
         return substitute(place.offset, {{counter, counter + steps}}) - place.offset;
     };
@@ -107,14 +107,18 @@ Expr offsetAhead(const KernelGraph& graph, const Path& path, const Stream& strea
     std::vector<std::pair<Expr, Expr>> moves;
     Expr bytes = stream.bytesPerStep;
     for (const OperationId loop : stream.loops) {
+        const int distance = moves.empty() && !path.transposes ? costs.prefetchBytes : costs.scatteredPrefetchBytes;
         const Expr steps = upperBound(graph.control.get<op::ForLoop>(loop).end,
                                       [](const Variable& v) { return v.origin >= Origin::Scalar; });
         const Expr run = (steps ? steps : 1) * (moves.empty() ? stream.adjacentBytes : bytes);
-        moves.emplace_back(movedBy(graph.variableOf(loop), bytes), lessEqual(distancesInShortestRun * distance, run));
+        moves.emplace_back(movedBy(graph.variableOf(loop), distance, bytes),
+                           lessEqual(distancesInShortestRun * distance, run));
         bytes = bytes * (steps ? steps : 1);
     }
     if (path.transposes)
-        moves.emplace_back(movedBy(graph.coordinates.variable(path.tileNumbers.back()), bytes), boolean(true));
+        moves.emplace_back(
+            movedBy(graph.coordinates.variable(path.tileNumbers.back()), costs.scatteredPrefetchBytes, bytes),
+            boolean(true));
     Expr move = moves.back().first;
     for (auto inner = moves.rbegin() + 1; inner != moves.rend() && !stream.isReread; ++inner)
         move = select(inner->second, inner->first, move);
