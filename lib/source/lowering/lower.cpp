@@ -98,13 +98,15 @@ public:
             try {
                 examine(*directive);
             } catch (const Error& refusal) {
-                if (retiled_.empty())
+                const std::string_view retiled =
+                    retiled_.empty() && directive->isHint() ? renamedPartOf(graphs) : retiled_;
+                if (retiled.empty())
                     throw;
                 std::vector<Outcome> outcomes(graphs.size());
                 outcomes.front() = {false,
                                     fmt::format("{}. It is left out, since it may be from a release in which {} had "
                                                 "other loops",
-                                                refusal.what(), retiled_),
+                                                refusal.what(), retiled),
                                     true};
                 return outcomes;
             }

@@ -57,6 +57,14 @@ std::string heirOf(const std::string& transform) {
     return found == heirs().end() ? transform : found->second;
 }
 
+std::string_view renamedPartOf(const std::vector<KernelGraph>& graphs) {
+    for (const KernelGraph& graph : graphs)
+        for (const Path& path : graph.paths)
+            if (path.product && !graph.machine.hasWorkitems)
+                return "a matrix product";
+    return {};
+}
+
 std::string_view retiledPartOf(const KernelGraph& graph) {
     for (const auto& [part, isIn] : retiledParts)
         if (isIn(graph))

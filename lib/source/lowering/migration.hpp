@@ -10,6 +10,9 @@ namespace tileroll {
 /// What the launch has whose loops have changed, such as "a gather"; empty if nothing. The graph is not yet tiled.
 std::string_view retiledPartOf(const KernelGraph& graph);
 
+/// The same for loops that only ever took hints, of graphs that are tiled.
+std::string_view renamedPartOf(const std::vector<KernelGraph>& graphs);
+
 /// Transforms that a release had, each with the one that now does its work.
 const std::map<std::string, std::string>& heirs();
 

@@ -29,6 +29,8 @@ public:
     const std::vector<NamedLoops>& sites() const { return sites_; }
     /// For when no path of any launch has its loops.
     [[noreturn]] void refuseAsUnknown(const std::vector<KernelGraph>& graphs) const;
+    /// It leaves the loops as they are.
+    bool isHint() const { return effect() == Effect::Hint; }
 
 protected:
     enum class Effect : std::uint8_t { Hint, Reshape, Bind };

@@ -79,11 +79,7 @@ public:
         parts.depthLoop = product_.addDepthLoop(tile, depth_, [&](Block& body, const Expr& start) {
             firstDepth_ = start;
             depths_ = min(product_.extentOf(product_.depth) - start, depth_);
-            const Expr isFew = right_.contiguousBytes ? lessEqual(rows_, fewRows) : boolean(false);
-            if (!isFew.isFalse())
-                body.add(op::Conditional{isFew}, multiplyFewRows());
-            if (!isFew.isTrue())
-                body.add(op::Conditional{logicalNot(isFew)}, multiplyPacked());
+            multiply(body);
             parts.multiplication = body.operations().front();
         });
         finish(tile);
@@ -161,10 +157,13 @@ private:
         return product_.valueOf(factor, loaded, type_, firstDepth_ + k);
     }
 
+    Strip declareStrip(Block& block, int rows) const {
+        return {declare(block, Storage::Kind::Shared, "left", rows * depth_), left_.alongDepth ? depth_ : 1,
+                left_.alongDepth ? 1 : rows};
+    }
+
     /// `count` rows from `first`, as they lie in memory, and zero for a grain past the depth. There is room for `most`.
-    Strip packLeft(Block& block, const Expr& first, const Expr& count, int most) {
-        const Strip strip{declare(block, Storage::Kind::Shared, "left", most * depth_), left_.alongDepth ? depth_ : 1,
-                          left_.alongDepth ? 1 : most};
+    void packLeft(Block& block, const Strip& strip, const Expr& first, const Expr& count, int most) {
         const Expr depths = paddedDepths();
         const auto copy = [&](Block& body, const Expr& i, const Expr& k) {
             body.store(strip.storage, evaluate(body, left_, firstRow_ + first + i, k), strip.at(i, k));
@@ -181,7 +180,6 @@ private:
                     overLanes(vector, [&](Block& body, const Expr& lane) { copy(body, i + lane, k); });
                 });
             });
-        return strip;
     }
 
     /// The patch that is some lines on from this one.
@@ -252,53 +250,67 @@ private:
         });
     }
 
-    Block multiplyFewRows() {
-        Block block(graph_);
-        const Strip left = packLeft(block, 0, rows_, fewRows);
-        forEachPatch(block, [&](Block& body, auto& k, auto& j, auto& patch, int vectors) {
-            const int count = int(patch.size());
-            const StorageId right = declare(body, Storage::Kind::Register, "right", count * lanes_);
-            for (int i = 0; i < count; ++i)
-                body.store(right, patch[i], i * lanes_);
-            inSteps(body, "row", rows_, fewRows, 1, [&](Block& row, const Expr& i) {
-                std::vector<Expr> sums(vectors);
-                for (int line = 0; line < count / vectors; ++line) {
-                    const Expr a = everyLane(row.load(left.storage, left.at(i, k + line)));
-                    for (int v = 0; v < vectors; ++v) {
-                        const Expr b = vectorAt(row, right, (line * vectors + v) * lanes_);
-                        const Expr next = graph_.local("sum", b.type());
-                        row.add(op::Assign{next, sums[v] ? multiplyAdd(a, b, sums[v]) : a * b});
-                        sums[v] = next;
-                    }
-                }
-                for (int v = 0; v < vectors; ++v)
-                    addToSums(row, sums[v], sumAt(i, j + v * lanes_));
+    /// Both ways share one walk through the right factor, which is most of the code.
+    void multiply(Block& block) {
+        const Expr isFew = right_.contiguousBytes ? lessEqual(rows_, fewRows) : boolean(false);
+        const auto when = [&](Block& parent, const Expr& condition, const std::function<void(Block&)>& fill) {
+            if (condition.isFalse())
+                return;
+            Block body(graph_);
+            fill(body);
+            parent.add(op::Conditional{condition}, body);
+        };
+        const Strip few = isFew.isFalse() ? Strip{} : declareStrip(block, fewRows);
+        const StorageId right =
+            isFew.isTrue() ? StorageId{} : declare(block, Storage::Kind::Shared, "right", depth_ * width_);
+        when(block, isFew, [&](Block& body) { packLeft(body, few, 0, rows_, fewRows); });
+        forEachPatch(block, [&](Block& visit, auto& k, auto& j, auto& patch, int vectors) {
+            when(visit, isFew, [&](Block& body) { multiplyFewRows(body, few, k, j, patch, vectors); });
+            when(visit, logicalNot(isFew), [&](Block& body) {
+                for (int i = 0; i < int(patch.size()); ++i)
+                    body.store(right, patch[i], packedAt(k + i / vectors, j + i % vectors * lanes_));
             });
         });
-        return block;
+        when(block, logicalNot(isFew), [&](Block& body) { multiplyPacked(body, right); });
+    }
+
+    void multiplyFewRows(Block& body, const Strip& left, const Expr& k, const Expr& j, const std::vector<Expr>& patch,
+                         int vectors) {
+        const int count = int(patch.size());
+        const StorageId right = declare(body, Storage::Kind::Register, "right", count * lanes_);
+        for (int i = 0; i < count; ++i)
+            body.store(right, patch[i], i * lanes_);
+        inSteps(body, "row", rows_, fewRows, 1, [&](Block& row, const Expr& i) {
+            std::vector<Expr> sums(vectors);
+            for (int line = 0; line < count / vectors; ++line) {
+                const Expr a = everyLane(row.load(left.storage, left.at(i, k + line)));
+                for (int v = 0; v < vectors; ++v) {
+                    const Expr b = vectorAt(row, right, (line * vectors + v) * lanes_);
+                    const Expr next = graph_.local("sum", b.type());
+                    row.add(op::Assign{next, sums[v] ? multiplyAdd(a, b, sums[v]) : a * b});
+                    sums[v] = next;
+                }
+            }
+            for (int v = 0; v < vectors; ++v)
+                addToSums(row, sums[v], sumAt(i, j + v * lanes_));
+        });
     }
 
     Expr packedAt(const Expr& k, const Expr& column) const {
         return (floorDiv(column, panelWidth()) * depth_ + k) * panelWidth() + mod(column, panelWidth());
     }
 
-    Block multiplyPacked() {
-        Block block(graph_);
-        const StorageId right = declare(block, Storage::Kind::Shared, "right", depth_ * width_);
-        forEachPatch(block, [&](Block& body, auto& k, auto& j, auto& patch, int vectors) {
-            for (int i = 0; i < int(patch.size()); ++i)
-                body.store(right, patch[i], packedAt(k + i / vectors, j + i % vectors * lanes_));
-        });
+    void multiplyPacked(Block& block, StorageId right) {
         const int stripRows = left_.alongDepth ? linesInRegisters : grain();
         inSteps(block, "strip", rows_, height_, stripRows, [&](Block& strip, const Expr& first) {
-            const Strip left = packLeft(strip, first, stripRows, stripRows);
+            const Strip left = declareStrip(strip, stripRows);
+            packLeft(strip, left, first, stripRows, stripRows);
             const Expr rows = left_.alongDepth ? stripRows : min(rows_ - first, stripRows);
             inSteps(strip, "row", rows, stripRows, linesInRegisters, [&](Block& row, const Expr& i) {
                 inSteps(row, "panel", columns_, width_, panelWidth(),
                         [&](Block& body, const Expr& j) { multiplyPanel(body, left, right, first, i, j); });
             });
         });
-        return block;
     }
 
     /// The next rows, a cache line of each per panel.
@@ -349,8 +361,12 @@ private:
             floorDiv(first + row, linesInRegisters) * (width_ / panelWidth()) + floorDiv(column, panelWidth());
         inSteps(block, "depth", depths_, depth_, linesInRegisters, [&](Block& steps, const Expr& firstStep) {
             prefetchRight(steps, floorDiv(panelsDone * depth_ + firstStep, linesInRegisters));
-            repeat(graph_, steps, "step", linesInRegisters, Kind::Unrolled, [&](Block& body, const Expr& step) {
-                addOuterProduct(body, sums, left, right, {row, column, firstStep + step});
+            // Enough multiply-adds to hide a loop's overhead: more would only take longer to compile.
+            const int unrolled = vectors_ > 2 ? 2 : linesInRegisters;
+            inSteps(steps, "steps", linesInRegisters, linesInRegisters, unrolled, [&](Block& some, const Expr& next) {
+                repeat(graph_, some, "step", unrolled, Kind::Unrolled, [&](Block& body, const Expr& step) {
+                    addOuterProduct(body, sums, left, right, {row, column, firstStep + next + step});
+                });
             });
         });
         for (int i = 0; i < count; ++i)
