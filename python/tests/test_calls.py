@@ -183,3 +183,12 @@ def test_torch_jit_trace_is_refused() -> None:
     kernel = tileroll.compile("inputs: {x: 'f32[n]'}\ncompute: |\n  y = 2 * x\noutputs: [y]")
     with pytest.raises(tileroll.Error, match="cannot record"):
         torch.jit.trace(lambda x: kernel(x=x), torch.ones(3))
+
+
+def test_a_seed_may_have_all_64_bits() -> None:
+    statement = "y = x.to(bf16, rounding='stochastic', seed={})"
+    text = "inputs: {{x: 'f32[n]', s: int = 0}}\ncompute: |\n  {}\noutputs: [y]"
+    x, seed = torch.randn(256), 2**63 + 1
+    given = tileroll.compile(text.format(statement.format("s")))
+    assert torch.equal(given(x=x, s=seed), tileroll.compile(text.format(statement.format(seed)))(x=x))
+    assert not torch.equal(given(x=x, s=seed), given(x=x, s=1))

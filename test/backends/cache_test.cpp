@@ -1,4 +1,5 @@
 #include "runtime/cache.hpp"
+#include "support/partial.hpp"
 
 #include "backends/sandbox.hpp"
 #include "runtime/sha256.hpp"
@@ -165,7 +166,7 @@ TEST_CASE_METHOD(Sandbox, "eviction takes the entry that was used longest ago, a
     CHECK(!hits(kernels, "b"));
 }
 
-TEST_CASE_METHOD(Sandbox, "a cache that cannot be written still serves what it has") {
+TEST_CASE_METHOD(Sandbox, "a cache that cannot be written still serves what it has", "[skippable]") {
     std::ofstream(folder / "file") << "not a folder";
     CHECK(!hits(Cache(folder / "file/cache", 1 << 20), "a"));
     CHECK(!hits(Cache("", 1 << 20), "a"));
@@ -173,7 +174,7 @@ TEST_CASE_METHOD(Sandbox, "a cache that cannot be written still serves what it h
     // Permissions do not bind root.
     const bool isRoot = geteuid() == 0;
     if (isRoot && chown(folder.c_str(), nobody, nobody) != 0) {
-        WARN("skipped: there is no other user to become");
+        test::skip("there is no other user to become");
         return;
     }
     CHECK(statusOf(inChild([&] {
@@ -187,11 +188,11 @@ TEST_CASE_METHOD(Sandbox, "a cache that cannot be written still serves what it h
     fs::permissions(cache, fs::perms::owner_all);
 }
 
-TEST_CASE_METHOD(Sandbox, "another user's folder or entry is not trusted") {
+TEST_CASE_METHOD(Sandbox, "another user's folder or entry is not trusted", "[skippable]") {
     const Cache kernels = Cache::ofUser();
     hits(kernels, "a");
     if (chown(filesIn(cache)[0].c_str(), nobody, nobody) != 0 || geteuid() == nobody) {
-        WARN("skipped: only root can give a file away");
+        test::skip("only root can give a file away");
         return;
     }
     CHECK(!hits(kernels, "a"));

@@ -3,6 +3,7 @@
 #include "runtime/amd/hip_runtime.hpp"
 #include "runtime/gpu/functions.hpp"
 #include "runtime/nvidia/cuda_driver.hpp"
+#include "support/partial.hpp"
 
 #include <catch2/catch.hpp>
 
@@ -82,7 +83,7 @@ std::string signatureOf(Result (*)(Parameters...)) {
 #define COMPARE_AMD(name, amd, nvidia, type) COMPARE_AS(#amd, amd, type)
 #define COMPARE_NVIDIA(name, amd, nvidia, type) COMPARE_AS(#nvidia, nvidia, type)
 
-TEST_CASE("the HIP declarations match ROCm's headers") {
+TEST_CASE("the HIP declarations match ROCm's headers", "[skippable]") {
 #ifdef HAS_HIP
     TILEROLL_DRIVER_FUNCTIONS(COMPARE_AMD)
     TILEROLL_COMPILER_FUNCTIONS(COMPARE_AMD)
@@ -96,16 +97,16 @@ TEST_CASE("the HIP declarations match ROCm's headers") {
     CHECK(offsetof(HipProperties, gcnArchName) == offsetof(UnversionedProperties, gcnArchName));
     CHECK(sizeof(HipProperties) >= sizeof(UnversionedProperties));
 #else
-    WARN("skipped: the HIP headers are not installed");
+    test::skip("the HIP headers are not installed");
 #endif
 #ifdef HAS_COMGR
     TILEROLL_COMGR_FUNCTIONS(COMPARE)
 #else
-    WARN("skipped: comgr's header is not installed");
+    test::skip("comgr's header is not installed");
 #endif
 }
 
-TEST_CASE("the CUDA declarations match NVIDIA's headers") {
+TEST_CASE("the CUDA declarations match NVIDIA's headers", "[skippable]") {
 #ifdef HAS_CUDA
     TILEROLL_DRIVER_FUNCTIONS(COMPARE_NVIDIA)
     TILEROLL_COMPILER_FUNCTIONS(COMPARE_NVIDIA)
@@ -119,11 +120,11 @@ TEST_CASE("the CUDA declarations match NVIDIA's headers") {
     CHECK(cudaCapabilityMajor == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
     CHECK(cudaCapabilityMinor == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
 #else
-    WARN("skipped: the CUDA headers are not installed");
+    test::skip("the CUDA headers are not installed");
 #endif
 }
 
-TEST_CASE("the DLPack declarations match its header") {
+TEST_CASE("the DLPack declarations match its header", "[skippable]") {
 #if DLPACK_MAJOR_VERSION == 1 && DLPACK_MINOR_VERSION >= 3
     using namespace python::dlpack;
     CHECK(readOnlyFlag == DLPACK_FLAG_BITMASK_READ_ONLY);
@@ -168,6 +169,6 @@ TEST_CASE("the DLPack declarations match its header") {
     SAME_FIELD(ExchangeApi, borrow, DLPackExchangeAPI, dltensor_from_py_object_no_sync);
     CHECK(offsetof(DLManagedTensor, dl_tensor) == 0);
 #else
-    WARN("skipped: the header of DLPack 1.3 or later is not installed");
+    test::skip("the header of DLPack 1.3 or later is not installed");
 #endif
 }

@@ -2,6 +2,7 @@
 #include "runtime/amd/hiprtc.hpp"
 #include "runtime/backend.hpp"
 #include "runtime/nvidia/nvrtc.hpp"
+#include "support/partial.hpp"
 #include "transforms/product/matrix_instructions.hpp"
 
 #include <tileroll/error.hpp>
@@ -39,14 +40,14 @@ bool hasCompiler(const Target& target) {
         target.kind == Target::Kind::Amd ? openHiprtc() : openNvrtc();
         return true;
     } catch (const EnvironmentError& error) {
-        WARN("skipped: " << error.what());
+        test::skip(error.what());
         return false;
     }
 }
 
 } // namespace
 
-TEST_CASE_METHOD(Sandbox, "GPU compilers need no device, and report each kernel's resources") {
+TEST_CASE_METHOD(Sandbox, "GPU compilers need no device, and report each kernel's resources", "[skippable]") {
     const Target target = Target::named("auto", GENERATE("gfx90a", "sm_90"));
     CAPTURE(target.architecture);
     if (!hasCompiler(target))
@@ -72,7 +73,7 @@ TEST_CASE_METHOD(Sandbox, "GPU compilers need no device, and report each kernel'
     CHECK_THROWS_WITH(backendFor(target)->compile("int a = undeclared;"), Contains("undeclared"));
 }
 
-TEST_CASE("an architecture is compiled for or refused, and never ends the process") {
+TEST_CASE("an architecture is compiled for or refused, and never ends the process", "[skippable]") {
     const Target target =
         Target::named("auto", GENERATE("gfx90a:sramecc+:xnack-", "gfx942", "gfx950", "gfx1100", "sm_70", "sm_121"));
     CAPTURE(target.architecture);

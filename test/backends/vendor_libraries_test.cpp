@@ -2,6 +2,7 @@
 #include "backends/sandbox.hpp"
 #include "runtime/gpu/functions.hpp"
 #include "runtime/gpu/vendor_library.hpp"
+#include "support/partial.hpp"
 
 #include <catch2/catch.hpp>
 #include <fmt/format.h>
@@ -85,14 +86,14 @@ TEST_CASE_METHOD(Releases, "hipRTC is of the same release as a runtime that the 
                Contains("This one has gfx902"));
 }
 
-TEST_CASE_METHOD(Releases, "the vendors' own runtimes have every symbol that is asked of them") {
+TEST_CASE_METHOD(Releases, "the vendors' own runtimes have every symbol that is asked of them", "[skippable]") {
     const std::string file = GENERATE(values<std::string>({
         "/usr/lib/x86_64-linux-gnu/libamdhip64.so.5",
         ENVIRONMENT_LIBRARIES "/libamdhip64.so.6",
         "/opt/rocm/lib/libamdhip64.so",
     }));
     if (!fs::exists(file)) {
-        WARN("skipped: there is no " << file);
+        test::skip("there is no " + file);
         return;
     }
     // Only after binding them all is the library asked for a device.
@@ -101,10 +102,11 @@ TEST_CASE_METHOD(Releases, "the vendors' own runtimes have every symbol that is 
     CHECK_THAT(client(variables, "info"), Contains(" reports hipError") || Contains("), through " + file));
 }
 
-TEST_CASE_METHOD(Releases, "the oldest NVRTC converts 8-bit floats, for which it has instructions only from sm_90") {
+TEST_CASE_METHOD(Releases, "the oldest NVRTC converts 8-bit floats, for which it has instructions only from sm_90",
+                 "[skippable]") {
     const std::string nvrtc = ENVIRONMENT_LIBRARIES "/libnvrtc.so.12";
     if (!fs::exists(nvrtc)) {
-        WARN("skipped: there is no " << nvrtc);
+        test::skip("there is no " + nvrtc);
         return;
     }
     const std::string architecture = GENERATE("sm_89", "sm_90");

@@ -1,5 +1,6 @@
 #include "graph/dot.hpp"
 #include "lowering/trace.hpp"
+#include "support/partial.hpp"
 #include "support/scratch_folder.hpp"
 #include "support/stages.hpp"
 
@@ -52,9 +53,9 @@ TEST_CASE("markup in a user's text is escaped, and malformed UTF-8 is dropped") 
     CHECK(escapeMarkup("<b a='1' c=\"2\">&größe\n\xC3") == "&#60;b a=&#39;1&#39; c=&#34;2&#34;&#62;&#38;größe  ");
 }
 
-TEST_CASE("Graphviz reads a hostile name as text") {
+TEST_CASE("Graphviz reads a hostile name as text", "[skippable]") {
     if (std::system("dot -V 2>/dev/null") != 0) {
-        WARN("skipped: Graphviz is not installed");
+        skip("Graphviz is not installed");
         return;
     }
     const Case c(R"(name: "a\"> ] x -> y [<b>\\N & */\nb")"

@@ -1,5 +1,6 @@
 // The runtime's promises, with real kernels.
 #include "runtime/views.hpp"
+#include "support/partial.hpp"
 #include "support/run.hpp"
 
 #include <catch2/catch.hpp>
@@ -40,7 +41,7 @@ bool allocationsAreCounted() {
     const std::int64_t before = allocations;
     ::operator delete(::operator new(1));
     if (allocations == before)
-        WARN("skipped: counting allocations, since a sanitizer has replaced `operator new`");
+        skip("counting allocations, since a sanitizer has replaced `operator new`");
     return allocations != before;
 }
 
@@ -67,7 +68,7 @@ bool allocationsAreCounted() {
     std::free(memory);
 }
 
-TEST_CASE("changing a scalar and launching allocate nothing") {
+TEST_CASE("changing a scalar and launching allocate nothing", "[skippable]") {
     const Lists lists(50);
     Plan plan = axpy().plan(lists.arguments);
     plan.launch();
@@ -80,7 +81,7 @@ TEST_CASE("changing a scalar and launching allocate nothing") {
     CHECK(lists.allAre(8));
 }
 
-TEST_CASE("100,000 items are one launch, and planning allocates nothing for each") {
+TEST_CASE("100,000 items are one launch, and planning allocates nothing for each", "[skippable]") {
     const int compiled = axpy().compiled();
     const Lists lists(100'000);
     const std::int64_t before = allocations;

@@ -64,6 +64,7 @@ private:
         const Expr lost = before - total + sum;
         const Expr nothing = zero(sum.type());
         body.store(totals_, total, inTotals(offset, lanes));
+        // NOLINTNEXTLINE(misc-redundant-expression): the difference is 0 only if the total is finite.
         body.store(product_.sums, select(equal(total - total, nothing), lost, nothing), offset);
     }
 
