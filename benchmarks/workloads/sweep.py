@@ -106,8 +106,9 @@ def _cell(name: str, settings: Settings, formula: Formula, short: str, sizes: tu
 
     def eager(item: dict[str, Tensor]) -> Tensor:
         result: Tensor = function(**item)
-        # `contiguous` would move nothing where an axis of 1 makes the view row-major.
-        return result.clone(memory_format=torch.contiguous_format) if result._is_view() else result.contiguous()
+        # `contiguous` would move nothing where an axis of 1 makes the view row-major. That is a plain copy.
+        is_row_major_view = result._is_view() and result.is_contiguous()
+        return result.view(-1).clone().view(result.shape) if is_row_major_view else result.contiguous()
 
     expected = ours()
     contest = Contest(name, settings, ours, bytes_of(list(arguments.values()), expected))
