@@ -6,6 +6,7 @@
 #include "lowering/fit.hpp"
 #include "runtime/needs.hpp"
 #include "support/stack.hpp"
+#include "workload/workload.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -23,18 +24,6 @@ struct Cause {
     std::string reason;
     std::string remedy;
 };
-
-void addOutputs(const Signature& signature, HostArguments& arguments) {
-    for (const auto& [name, outputs] : Binding(signature, arguments, Binding::Inputs).outputs()) {
-        if (!arguments.tensors.try_emplace(name).second)
-            continue;
-        for (const TensorView& output : outputs) {
-            Tensor tensor = Tensor::allocate(output.type, output.shape);
-            tensor.strides = output.strides;
-            arguments.add(name, tensor);
-        }
-    }
-}
 
 bool isOfAlignment(const Expr& assumption) {
     bool found = false;
@@ -195,7 +184,7 @@ std::vector<SlowPath> slowPathsOf(const Program& program, const CompileOptions& 
     std::vector<SlowPath> found;
     withStackRoom([&] {
         const Signature signature(program.ir());
-        addOutputs(signature, inputs);
+        addOutputs(inputs, Binding(signature, inputs, Binding::Inputs).outputs());
         Binding binding(signature, inputs, Binding::Everything);
         const Coverage coverage =
             Needs(program, options.target, options.schedule.value_or(program.schedule())).of(binding);

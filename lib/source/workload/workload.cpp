@@ -46,22 +46,29 @@ Arguments labelled(Arguments arguments, Device device) {
 
 } // namespace
 
+std::vector<std::string> addOutputs(HostArguments& arguments,
+                                    const std::map<std::string, std::vector<TensorView>>& outputs) {
+    std::vector<std::string> added;
+    for (const auto& [name, views] : outputs) {
+        if (!arguments.tensors.try_emplace(name).second)
+            continue;
+        added.push_back(name);
+        for (const TensorView& view : views) {
+            Tensor tensor = Tensor::allocate(view.type, view.shape);
+            tensor.strides = view.strides;
+            arguments.add(name, tensor);
+        }
+    }
+    return added;
+}
+
 Workload::Workload(const Kernel& kernel, HostArguments inputs)
     : program_(kernel.program()), backend_(backendFor(kernel.target())), host_(std::move(inputs)) {
     const Device device = deviceOf(kernel.target());
     const bool isGpu = device.kind != Device::Kind::Host;
     // Allocating takes no pages, so outputs beyond the machine's memory are refused before any is touched.
-    std::vector<std::string> added;
-    for (const auto& [name, outputs] : isGpu ? kernel.outputsFor(labelled(host_, device)) : kernel.outputsFor(host_)) {
-        if (!host_.tensors.try_emplace(name).second)
-            continue;
-        added.push_back(name);
-        for (const TensorView& output : outputs) {
-            Tensor tensor = Tensor::allocate(output.type, output.shape);
-            tensor.strides = output.strides;
-            host_.add(name, tensor);
-        }
-    }
+    const std::vector<std::string> added =
+        addOutputs(host_, isGpu ? kernel.outputsFor(labelled(host_, device)) : kernel.outputsFor(host_));
     for (const std::string& name : added)
         for (const TensorView& output : host_.tensors[name])
             poison(output);

@@ -34,6 +34,10 @@ private:
     std::shared_ptr<void> memory_;
 };
 
+/// Allocates those of the outputs that `arguments` lacks, without touching them, and gives their names.
+std::vector<std::string> addOutputs(HostArguments& arguments,
+                                    const std::map<std::string, std::vector<TensorView>>& outputs);
+
 /// The same inputs, with copies of those that the program overwrites.
 HostArguments snapshotOf(const ir::Program& program, HostArguments inputs);
 
