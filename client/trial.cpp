@@ -41,10 +41,14 @@ void Trial::summarise(Report& report) const {
 
 void Trial::check(Report& report) {
     const reference::Verdict verdict = reference::check(kernel.program().ir(), before, workload.fetch());
+    const reference::IndicesOutside outside = reference::countIndicesOutside(kernel.program().ir(), before);
+    for (const std::string& message : outside.messages)
+        report.print(fmt::format("  {}, where a read gives 0 and a write does nothing\n", message));
     report.json.add("check", Json()
                                  .add("passed", verdict.passed())
                                  .add("elements", verdict.elements)
                                  .add("unjudged", verdict.unjudged)
+                                 .add("indices_out_of_range", outside.count)
                                  .add("faults", verdict.faults));
     for (const std::string& fault : verdict.faults)
         fmt::print(stderr, "check failed on {}: {}\n", describe(workload.backend().target()), fault);

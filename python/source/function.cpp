@@ -148,9 +148,9 @@ nb::tuple BoundPlan::arguments() const {
 }
 
 Function::Function(Program program, const std::string& target, const std::string& architecture,
-                   const nb::dict& schedule)
+                   const nb::dict& schedule, bool checkIndices)
     : program_(std::move(program)), interface_(std::make_shared<Interface>(program_.ir())), architecture_(architecture),
-      schedule_(program_.schedule()) {
+      schedule_(program_.schedule()), checkIndices_(checkIndices) {
     if (!target.empty())
         target_ = Target::named(target, architecture);
     for (const auto [key, value] : schedule)
@@ -179,7 +179,11 @@ Function::Compiled& Function::compiledFor(Device device) {
         const std::shared_ptr<const Backend> backend = backendFor(target);
         const auto watch = watcherOf(describeCompile(program_.ir(), backend->target()));
         return Compiled{
-            device, Kernel(program_, {.target = target, .schedule = schedule_, .lazy = true, .watch = watch}), backend};
+            device,
+            Kernel(
+                program_,
+                {.target = target, .schedule = schedule_, .lazy = true, .watch = watch, .checkIndices = checkIndices_}),
+            backend};
     });
     // Another thread may have been quicker.
     return find() != compiled_.end() ? *find() : compiled_.emplace_back(std::move(made));

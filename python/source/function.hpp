@@ -75,7 +75,8 @@ private:
 class Function {
 public:
     /// An empty `target` follows the tensors. `schedule` has YAML text by key.
-    Function(Program program, const std::string& target, const std::string& architecture, const nb::dict& schedule);
+    Function(Program program, const std::string& target, const std::string& architecture, const nb::dict& schedule,
+             bool checkIndices);
 
     nb::list call(const nb::dict& inputs, const nb::dict& out);
     BoundPlan plan(const nb::dict& inputs, const nb::dict& out);
@@ -114,6 +115,7 @@ private:
     std::optional<Target> target_;
     std::string architecture_;
     Schedule schedule_;
+    bool checkIndices_;
     std::list<Compiled> compiled_;
     /// The most recent first.
     std::list<Entry> cache_;

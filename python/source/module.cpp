@@ -60,7 +60,7 @@ void define(nb::module_& module) {
         .def_prop_ro("workgroups", [](const BoundPlan& bound) { return bound.plan().workgroups(); });
 
     nb::class_<Function>(module, "Function")
-        .def(nb::init<Program, const std::string&, const std::string&, const nb::dict&>())
+        .def(nb::init<Program, const std::string&, const std::string&, const nb::dict&, bool>())
         .def("call", &Function::call)
         .def("plan", &Function::plan)
         .def_prop_ro("compiled", &Function::compiled)

@@ -61,11 +61,13 @@ class Plan:
 class Kernel:
     """A description, compiled for each device when it first meets it. `load` and `compile` make one."""
 
-    def __init__(self, text: bytes, file: bytes, target: str, arch: str, schedule: dict[str, str]) -> None:
+    def __init__(
+        self, text: bytes, file: bytes, target: str, arch: str, schedule: dict[str, str], check_indices: bool = False
+    ) -> None:
         program = _core.Program.parse(text, file)
-        self._recipe = (text, file, target, arch, schedule)
+        self._recipe = (text, file, target, arch, schedule, check_indices)
         self._name = program.name
-        self._function = _core.Function(program, "" if target == "auto" else target, arch, schedule)
+        self._function = _core.Function(program, "" if target == "auto" else target, arch, schedule, check_indices)
         self._pack = _packer(tuple(program.outputs))
 
     def __call__(self, /, *, out: Any = None, sizes: Any = None, **inputs: Any) -> Any:
@@ -110,18 +112,19 @@ def load(
     target: str | None = None,
     arch: str | None = None,
     schedule: Mapping[str, Any] | None = None,
+    check_indices: bool = False,
 ) -> Kernel:
     """Reads a description from a file.
 
     `target` is "cpu", "amd", "nvidia", or "emulate" with an `arch`; by default it follows each call's tensors.
-    `schedule` overrides keys of the description's.
+    `schedule` overrides keys of the description's. With `check_indices`, an index out of range raises `Error`.
     """
     try:
         with Path(file).open("rb") as stream:
             text = stream.read(_MORE_THAN_ANY_DESCRIPTION)
     except (OSError, ValueError) as error:
         raise _core.Error(f"cannot read the description: {error}") from None
-    return Kernel(text, os.fsencode(file), target or "", arch or "", _as_yaml(schedule))
+    return Kernel(text, os.fsencode(file), target or "", arch or "", _as_yaml(schedule), bool(check_indices))
 
 
 def compile(
@@ -130,9 +133,12 @@ def compile(
     target: str | None = None,
     arch: str | None = None,
     schedule: Mapping[str, Any] | None = None,
+    check_indices: bool = False,
 ) -> Kernel:
     """As `load`, from the description's text."""
-    return Kernel(text.encode(errors="replace"), b"kernel.yaml", target or "", arch or "", _as_yaml(schedule))
+    return Kernel(
+        text.encode(errors="replace"), b"kernel.yaml", target or "", arch or "", _as_yaml(schedule), bool(check_indices)
+    )
 
 
 _MORE_THAN_ANY_DESCRIPTION = 1 << 26

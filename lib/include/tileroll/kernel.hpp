@@ -35,6 +35,9 @@ struct CompileOptions {
     std::function<void(const CompileProgress&)> watch{};
     /// Checks the graphs after every transform, and throws InternalError for a broken rule. It slows the compile.
     bool verify = false;
+    /// Each launch first counts the indices that are outside their axes and waits for that count. If there are any, it
+    /// throws Error with their place in the description, and writes nothing. Otherwise they read 0 and write nothing.
+    bool checkIndices = false;
 };
 
 struct PlanOptions {
@@ -56,7 +59,7 @@ class Plan {
 public:
     /// Changes a scalar that is neither a list nor a size, for the launches that follow.
     void set(std::string_view name, Scalar value);
-    /// Allocates nothing, copies nothing from the host and does not wait for a GPU.
+    /// Allocates nothing, copies nothing from the host and does not wait for a GPU, unless it checks the indices.
     void launch(const LaunchOptions& options = {});
 
     /// Kernel launches per call of `launch`, their tiles in all, and the most workgroups in one.

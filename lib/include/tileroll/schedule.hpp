@@ -31,6 +31,8 @@ struct Schedule {
     std::vector<std::string> skip{};
     /// From this many elements on, an item with a short axis may compile a size class. Negative: never.
     std::int64_t sizeClasses = 0;
+    /// On a GPU, scatters may add floats with atomic instructions, so that their bits can differ from launch to launch.
+    bool atomics = false;
 
     /// Sets a key of a description's `schedule` block from its YAML text. Throws Error.
     void set(std::string_view key, std::string_view value);

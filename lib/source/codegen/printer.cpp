@@ -331,21 +331,35 @@ private:
 
     void print(const op::Atomic& atomic) {
         const op::Place place = resolved(atomic.place);
-        defineGuarded(atomic.result, place.guard, fmt::format("atomic_add({}, 1)", pointer(place)));
+        const std::string call = fmt::format("atomic_add({}, {})", pointer(place), text(atomic.value));
+        atomic.result ? defineGuarded(atomic.result, place.guard, call) : guarded(place.guard, call);
     }
+
+    // Tiling replaces these four, so they appear only in loop nests that are shown.
+    void print(const op::Update& update) {
+        const op::Place place = resolved(update.place);
+        guarded(place.guard,
+                fmt::format("update_{}({}, {})", ruleOf(update.kind).name, pointer(place), text(update.value)));
+    }
+
+    void print(const op::Scan& scan) { printStep(scan.results, scan.kind, scan.terms); }
+    void print(const op::SortKey& sort) { line("sort_by({});", text(sort.key)); }
+    void print(const op::SortedPlace& place) { define(place.result, "next_in_order()"); }
 
     void print(const op::Shuffle& shuffle) {
         define(shuffle.result, fmt::format("shuffle_xor({}, {})", text(shuffle.value), text(shuffle.mask)));
     }
 
-    void print(const op::Fold& fold) {
+    void print(const op::Fold& fold) { printStep(fold.results, fold.kind, fold.terms); }
+
+    void printStep(const FoldState& results, ReduceKind kind, const std::vector<Expr>& given) {
         std::vector<std::string> state;
         std::vector<std::string> terms;
-        for (const Expr& part : fold.results)
+        for (const Expr& part : results)
             state.push_back(part.asVariable()->name);
-        for (const Expr& term : fold.terms)
+        for (const Expr& term : given)
             terms.push_back(text(term));
-        line("{} {}= {};", fmt::join(state, ", "), fold.kind == ReduceKind::Sum ? "+" : ruleOf(fold.kind).name,
+        line("{} {}= {};", fmt::join(state, ", "), kind == ReduceKind::Sum ? "+" : ruleOf(kind).name,
              fmt::join(terms, ", "));
     }
 

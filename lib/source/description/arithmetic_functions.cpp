@@ -1,5 +1,6 @@
 // Elementwise functions and Python's functions of scalars.
 #include "description/call.hpp"
+#include "program/einsum.hpp"
 #include "program/elementwise.hpp"
 #include "program/reductions.hpp"
 
@@ -72,6 +73,16 @@ Object round(const Call& call) {
     return objectOf(ir::elementwise(call.builder, "round decimals", {x, scale, decimals}));
 }
 
+Object einsum(const Call& call) {
+    const auto* equation = call["equation"].as<std::string>();
+    if (!equation)
+        throw Error(call.role("equation") + " must be a string, not " + describe(call["equation"]));
+    std::vector<ir::Tensor> operands;
+    for (const Object& operand : elementsOf(call["operands"]))
+        operands.push_back(asTensor(operand, "each of " + call.role("operands")));
+    return objectOf(ir::einsum(call.builder, *equation, operands));
+}
+
 /// A function of Python's `math` that on numbers is not PyTorch's of that name.
 Function ofMath(std::string_view name, std::string_view row) {
     const std::string_view plain = name.substr(name.find('.') + 1);
@@ -82,18 +93,34 @@ Function ofMath(std::string_view name, std::string_view row) {
             }};
 }
 
-/// Python's min and max. PyTorch's mean three different things, so on tensors each is told its own name.
-Function ofScalars(std::string_view name, std::string_view pairwise) {
-    return {name, "*values, dim|axis?, keepdim?", [=](const Call& call) {
-                ir::Operand result;
+/// PyTorch's min or max: of two tensors, of a whole one, or along a `dim`, with the places.
+Object ofTensors(const Call& call, const Objects& given, ReduceKind kind) {
+    const bool isMax = kind == ReduceKind::Max;
+    if (given.size() == 2 && given[1].as<ir::Tensor>())
+        return callFunction(call.builder, isMax ? "maximum" : "minimum", {given});
+    Written written{given};
+    for (const char* name : {"dim", "keepdim"})
+        if (call.has(name))
+            written.keywords.emplace_back(name, call[name]);
+    Object values = callFunction(call.builder, isMax ? "amax" : "amin", written);
+    if (given.size() == 1 && !call.has("dim"))
+        return values;
+    return withIndices(*values.as<ir::Tensor>(),
+                       *callFunction(call.builder, isMax ? "argmax" : "argmin", written).as<ir::Tensor>());
+}
+
+/// On scalars it is Python's.
+Function extremeOf(std::string_view name, std::string_view pairwise, ReduceKind kind) {
+    return {name, "*values|input, dim|axis?, keepdim?", [=](const Call& call) {
                 const Objects values = elementsOf(call["values"]);
                 if (values.empty())
                     throw Error(fmt::format("{} needs a value", name));
+                if (values.front().as<ir::Tensor>())
+                    return ofTensors(call, values, kind);
+                ir::Operand result;
                 for (const Object& value : values) {
                     if (value.as<ir::Tensor>() || call.has("dim"))
-                        throw Error(fmt::format("{0} is for scalars; on tensors write a{0}(x, dim) for the values, "
-                                                "arg{0}(x, dim) for their places, or {1}(a, b)",
-                                                name, pairwise));
+                        throw Error(fmt::format("{} takes scalars, or a tensor first; write {}(a, b)", name, pairwise));
                     const Expr scalar = asScalar(value, call.role("values"));
                     result =
                         &value == &values.front() ? scalar : ir::elementwise(call.builder, pairwise, {result, scalar});
@@ -108,8 +135,8 @@ Functions arithmeticFunctions() {
     Functions functions{
         withAlpha("add"),
         withAlpha("sub"),
-        ofScalars("max", "maximum"),
-        ofScalars("min", "minimum"),
+        extremeOf("max", "maximum", ReduceKind::Max),
+        extremeOf("min", "minimum", ReduceKind::Min),
         ofMath("math.pow", "math pow"),
         ofMath("math.remainder", "math remainder"),
         {"round", "input; decimals?", round},
@@ -126,6 +153,7 @@ Functions arithmeticFunctions() {
          }},
         {"matmul", "input, other",
          [](const Call& c) { return objectOf(ir::matmul(c.builder, c.input(), c.tensor("other"))); }},
+        {"einsum", "equation, *operands", einsum},
     };
     for (const ir::Elementwise& row : ir::elementwiseFunctions())
         if (row.name.find(' ') == std::string_view::npos)

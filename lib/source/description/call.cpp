@@ -47,7 +47,9 @@ const std::map<std::string_view, Function>& allFunctions() {
     static const auto functions = [] {
         std::map<std::string_view, Function> all;
         // The first row of a name wins.
-        for (const auto table : {arithmeticFunctions, tensorFunctions, viewFunctions, reductionFunctions})
+        for (const auto table :
+             {arithmeticFunctions, tensorFunctions, viewFunctions, reductionFunctions, scatterFunctions, orderFunctions,
+              randomFunctions, windowFunctions, sequenceFunctions, composedFunctions})
             for (const Function& function : table())
                 all.emplace(function.name, function);
         return all;
@@ -57,50 +59,18 @@ const std::map<std::string_view, Function>& allFunctions() {
 
 /// For PyTorch's functions that the language lacks.
 const std::map<std::string_view, std::string_view> advice{
-    {"addcdiv", "write a + value * b / c"},
-    {"addcmul", "write a + value * b * c"},
-    {"addmm", "write c + a @ b"},
-    {"bmm", "write a @ b"},
     {"clip", "write clamp"},
     {"concat", "write cat"},
     {"concatenate", "write cat"},
     {"copy_", "write x = value, or x[index] = value"},
-    {"cumsum", "scans are not supported"},
-    {"dot", "write a @ b"},
-    {"einsum", "write it with @, permute and sum"},
-    {"elu", "write where(x > 0, x, alpha * expm1(x))"},
-    {"embedding", "write weight[ids]"},
     {"empty", "write zeros"},
     {"empty_like", "write zeros_like"},
     {"fill_", "write x = full_like(x, value)"},
-    {"hardsigmoid", "write clamp(x + 3, 0, 6) / 6"},
-    {"hardswish", "write x * clamp(x + 3, 0, 6) / 6"},
-    {"hardtanh", "write clamp"},
-    {"index_select", "write x[i] or x[:, i]"},
     {"item", "values stay on the device, so use the tensor itself"},
-    {"layer_norm", "write (x - x.mean(-1, True)) * rsqrt(x.var(-1, False, True) + eps)"},
-    {"linear", "write x @ weight.T + bias"},
-    {"log10", "write log(x) / log(10)"},
-    {"logsigmoid", "write -softplus(-x)"},
-    {"mish", "write x * tanh(softplus(x))"},
-    {"mm", "write a @ b"},
-    {"nan_to_num", "write where(isnan(x), 0, x).clamp(finfo(x.dtype).min, finfo(x.dtype).max)"},
-    {"narrow", "write a slice, x[:, start:start + length]"},
-    {"normalize", "write x / x.norm(dim=dim, keepdim=True).clamp_min(eps)"},
-    {"one_hot", "write (x[..., None] == arange(classes)).long()"},
-    {"outer", "write a[:, None] * b"},
-    {"range", "write arange"},
-    {"relu6", "write clamp(x, 0, 6)"},
-    {"repeat", "write unsqueeze, expand and reshape"},
-    {"repeat_interleave", "write unsqueeze, expand and reshape"},
-    {"rms_norm", "write x * rsqrt(mean(x * x, -1, True) + eps)"},
-    {"scatter", "writing through a tensor index is not supported"},
-    {"sort", "sorting is not supported"},
-    {"tan", "write sin(x) / cos(x)"},
-    {"topk", "sorting is not supported"},
-    {"tril", "write where(arange(N) <= arange(M)[:, None], x, 0)"},
-    {"triu", "write where(arange(N) >= arange(M)[:, None], x, 0)"},
+    {"masked_select", "the size of its result would depend on the data"},
+    {"nonzero", "the size of its result would depend on the data"},
     {"type", "write to(type)"},
+    {"unique", "the size of its result would depend on the data"},
     {"zero_", "write x = zeros_like(x)"},
 };
 
@@ -166,6 +136,11 @@ std::vector<std::int64_t> Call::constants(std::string_view name) const {
     return values;
 }
 
+ir::Operand Call::seed() const {
+    const auto* large = (*this)["seed"].as<Unsigned>();
+    return large ? Expr(large->bits) : has("seed") ? operand("seed") : Expr(0);
+}
+
 bool Call::flag(std::string_view name, bool otherwise) const {
     const auto value = scalar(name, boolean(otherwise)).asInteger();
     if (!value)
@@ -199,7 +174,7 @@ const Function& functionNamed(std::string_view name) {
         throw Error(fmt::format("{} is not in the language; {}", name, found->second));
     std::vector<std::string> names;
     for (const auto& [known, function] : allFunctions())
-        if (known.find('.') == std::string_view::npos)
+        if (known.find('.') == std::string_view::npos && !known.starts_with('_'))
             names.emplace_back(known);
     throw Error("unknown function " + inQuotes(name) + suggestion(name, names));
 }

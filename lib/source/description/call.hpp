@@ -44,6 +44,8 @@ public:
     std::string choice(std::string_view name, const std::vector<std::string>& choices) const;
     /// The axis of the input that `name` gives, or else its first.
     int axis(std::string_view name) const { return ir::axisAt(input().shape, constant(name)); }
+    /// `seed`, which is 0 if left out.
+    ir::Operand seed() const;
 
 private:
     std::string_view function_;
@@ -64,6 +66,12 @@ Functions arithmeticFunctions();
 Functions tensorFunctions();
 Functions viewFunctions();
 Functions reductionFunctions();
+Functions scatterFunctions();
+Functions orderFunctions();
+Functions randomFunctions();
+Functions windowFunctions();
+Functions sequenceFunctions();
+Functions composedFunctions();
 
 /// Throws Error if there is no such function, with what to write instead.
 const Function& functionNamed(std::string_view name);

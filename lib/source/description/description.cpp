@@ -34,8 +34,9 @@ public:
         ir::Builder builder(name_);
         Names names;
         Interface interface(builder, names, source_, inputs);
+        const std::vector<Syntax> statements = readCompute();
         Evaluator evaluator(builder, names, source_);
-        for (const Syntax& statement : readCompute())
+        for (const Syntax& statement : statements)
             evaluator.run(statement);
         addOutputs(builder, interface, evaluator, names);
 

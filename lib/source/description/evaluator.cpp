@@ -14,9 +14,6 @@ namespace {
 
 using Kind = Syntax::Kind;
 
-/// Each operand, operation and element of a tuple is a step. Tuples can double, so the text's length is no bound.
-constexpr std::size_t maxSteps = 1'000'000;
-
 std::optional<Object> builtIn(const std::string& name) {
     if (name == "item_index")
         return Object{itemIndex(), true};
@@ -54,83 +51,39 @@ std::string suggestionAmong(const Names& names, std::string_view name) {
 }
 
 Evaluator::Evaluator(ir::Builder& builder, Names& names, const Source& source)
-    : builder_(builder), names_(names), source_(source) {
-    builder_.place = [this] { return source_.place(offset_); };
+    : builder_(builder), names_(names), source_(source), outerPlace_(builder.place) {
+    if (source.hasName())
+        builder_.place = [this] { return source_.place(offset_); };
 }
 
 Evaluator::~Evaluator() {
-    builder_.place = {};
+    builder_.place = outerPlace_;
 }
 
-void Evaluator::run(const Syntax& statement) {
-    const std::vector<Syntax>& parts = statement.children;
-    if (statement.kind == Kind::Update) {
-        const Objects operands{evaluate(parts[0]), evaluate(parts[1])};
-        const Object value = at(statement.offset, [&] {
-            return computedFrom(builder_, operands, update(builder_, statement.text, operands[0], operands[1]));
-        });
-        assign(parts[0], value, true);
-    } else if (statement.kind == Kind::Assignment) {
-        const bool unpacks = parts[0].kind == Kind::Tuple;
-        const Object value =
-            evaluate(parts.back(), unpacks ? std::optional(std::ssize(parts[0].children)) : std::nullopt);
-        for (const Syntax& target : std::span(parts).first(parts.size() - 1))
-            assign(target, value);
-    } else {
-        evaluate(statement);
-        source_.fail(statement.offset, "this value is never used; assign it to a name");
-    }
+const Object* Evaluator::find(const std::string& name) const {
+    for (const Names* scope : {locals_, &names_})
+        if (const auto found = scope->find(name); found != scope->end())
+            return &found->second;
+    return nullptr;
 }
 
-void Evaluator::assign(const Syntax& whole, Object value, bool isInPlace) {
-    const Syntax* target = &whole;
-    for (; target->kind == Kind::Subscript; target = &target->children[0], isInPlace = true) {
-        const Object old = evaluate(target->children[0]);
-        const Object index = asIndex(target->children[1], evaluate(target->children[1]));
-        value = at(target->offset,
-                   [&] { return computedFrom(builder_, {old, index, value}, withItem(builder_, old, index, value)); });
-    }
-    if (target->kind == Kind::Tuple)
-        return unpack(*target, value);
-    if (target->kind != Kind::Name)
-        source_.fail(target->offset, "only a name, names with commas, or name[index] can be assigned to");
-    if (const auto* tensor = value.as<ir::Tensor>())
-        builder_.name(*tensor, target->text);
-    Object& named = names_[target->text];
-    if (isInPlace && named.as<ir::Tensor>())
-        value.alias = at(target->offset, [&] { return named.alias.afterWrite(builder_, target->text); });
-    named = std::move(value);
-}
-
-void Evaluator::unpack(const Syntax& targets, const Object& value) {
-    const std::int64_t count = std::ssize(targets.children);
-    const Objects elements = at(targets.offset, [&] {
-        if (value.as<ir::Tensor>())
-            return elementsOf(
-                partsOf(value, callFunction(builder_, "unbind", {.positional = {value}, .unpacked = count})));
-        const Objects all = elementsOf(value);
-        for (const Object& element : all)
-            if (element.as<Axis>())
-                throw Error(fmt::format("cannot unpack {}, which stands for any number of axes", describe(element)));
-        if (!value.as<Tuple>() || std::ssize(all) != count)
-            throw Error(fmt::format("cannot unpack {} into {} names", describe(value), count));
-        return all;
-    });
-    for (std::size_t i = 0; i < elements.size(); ++i)
-        assign(targets.children[i], elements[i]);
+void Evaluator::countSteps(std::size_t offset, std::size_t count) {
+    steps_ += count;
+    if (steps_ > maxSteps)
+        source_.fail(offset, fmt::format("the program is too long: the limit is {} operands and operations", maxSteps));
 }
 
 Object Evaluator::lookUp(const Syntax& name) const {
     const bool isPlain = name.kind == Kind::Name;
-    if (const auto found = names_.find(name.text); isPlain && found != names_.end())
-        return found->second;
+    if (const Object* found = isPlain ? find(name.text) : nullptr)
+        return *found;
     if (const auto known = builtIn(name.text))
         return *known;
-    if (isFunction(name.text))
+    if (isFunction(name.text) || isDefined(name))
         source_.fail(name.offset, fmt::format("{0} is a function; call it: {0}(...)", name.text));
     if (name.text == "self")
         source_.fail(name.offset, "there is no 'self'; declare what it holds under 'inputs', and use those names");
-    std::string advice = isPlain ? suggestionAmong(names_, name.text) : "";
+    std::string advice = isPlain ? suggestionAmong(*locals_, name.text) : "";
     if (!advice.ends_with('?') && !nearestName(name.text, builtInNames()).empty())
         advice = suggestion(name.text, builtInNames());
     if (name.text == "true" || name.text == "false")
@@ -146,8 +99,8 @@ bool Evaluator::isModule(const Syntax& whole) const {
         (node->text != "torch" && node->text != "F" && node->text != "math" && node->text != "nn"))
         return false;
     // F may also be a size.
-    const auto found = names_.find(node->text);
-    return found == names_.end() || !found->second.as<ir::Tensor>();
+    const Object* found = find(node->text);
+    return !found || !found->as<ir::Tensor>();
 }
 
 bool Evaluator::isMethodCall(const Syntax& call) const {
@@ -162,7 +115,7 @@ const Syntax* Evaluator::nextArgument(const Syntax& call, std::size_t evaluated)
     const std::size_t next = evaluated + (isMethodCall(call) ? 0 : 1);
     if (next == 0)
         return &callee.children[0];
-    if (next == 1)
+    if (next == 1 && !isDefined(callee))
         at(call.offset, [&] { functionNamed(callee.text); });
     if (next == call.children.size())
         return nullptr;
@@ -185,6 +138,11 @@ const Syntax* Evaluator::nextOperand(const Syntax& node, const Objects& operands
         if (holds.isTrue() || holds.isFalse())
             return next == 1 ? &node.children[holds.isTrue() ? 1 : 2] : nullptr;
     }
+    // What follows a false `and` may be about a value that is None.
+    if (node.kind == Kind::Operator && next == 1 && (node.text == "and" || node.text == "or"))
+        if (const auto* first = operands[0].as<Expr>(); first && *first == boolean(node.text == "or"))
+            if (node.children[0].kind == Kind::Operator && node.children[0].text.starts_with("is"))
+                return nullptr;
     const Syntax& child = node.children[next];
     return node.kind == Kind::Tuple && child.kind == Kind::Starred ? &child.children[0] : &child;
 }
@@ -208,6 +166,13 @@ Object Evaluator::combineCall(const Syntax& node, const Objects& operands, std::
             written.keywords.emplace_back(argument.text, *value++);
         else
             append(argument, *value++, written.positional);
+    }
+    if (isDefined(callee)) {
+        try {
+            return callDefined(callee.text, written);
+        } catch (const PlacedError& error) {
+            throw PlacedError(fmt::format("{}\n{}", error.what(), source_.describe(node.offset, "called from here")));
+        }
     }
     const bool hasModule = callee.kind == Kind::Attribute && !written.isMethod;
     const std::string qualified = hasModule ? callee.children[0].text + "." + callee.text : "";
@@ -255,7 +220,10 @@ Object Evaluator::combine(const Syntax& node, const Objects& operands, std::opti
         const Object result = at(node.offset, [&] { return subscript(builder_, operands[0], index); });
         return resultOfSubscript(builder_, operands[0], index, result);
     }
-    case Kind::Operator: return computedFrom(builder_, operands, applyOperator(builder_, node.text, operands));
+    case Kind::Operator:
+        if (operands.size() < node.children.size())
+            return operands[0];
+        return computedFrom(builder_, operands, applyOperator(builder_, node.text, operands));
     default: return {};
     }
 }
@@ -273,10 +241,7 @@ Object Evaluator::evaluate(const Syntax& root, std::optional<std::int64_t> unpac
         Object result =
             at(node.offset, [&] { return combine(node, operands, &node == &root ? unpacked : std::nullopt); });
         const auto* tuple = result.as<Tuple>();
-        steps_ += 1 + (tuple ? (*tuple)->size() : 0);
-        if (steps_ > maxSteps)
-            source_.fail(node.offset,
-                         fmt::format("the program is too long: the limit is {} operands and operations", maxSteps));
+        countSteps(node.offset, 1 + (tuple ? (*tuple)->size() : 0));
         open.pop_back();
         if (open.empty())
             return result;

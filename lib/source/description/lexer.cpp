@@ -75,8 +75,19 @@ private:
     [[noreturn]] void fail(std::string_view message) const { source_.fail(excerpt_.offsets[at_], message); }
 
     void emit(Token::Kind kind, std::string_view text) {
-        tokens_.push_back({kind, text, excerpt_.offsets[at_]});
+        const bool startsLine =
+            tokens_.empty() || (tokens_.back().kind == Token::Kind::EndOfStatement && tokens_.back().text == "\n");
+        tokens_.push_back({kind, text, excerpt_.offsets[at_], startsLine ? std::optional(column()) : std::nullopt});
         at_ += text.size();
+    }
+
+    std::size_t column() const {
+        constexpr std::size_t tabWidth = 8;
+        const std::string_view before = std::string_view(excerpt_.text).substr(0, at_);
+        std::size_t width = 0;
+        for (const char c : before.substr(before.rfind('\n') + 1))
+            width += c == '\t' ? tabWidth - width % tabWidth : 1;
+        return width;
     }
 
     void step(std::string_view rest) {
@@ -100,8 +111,14 @@ private:
     }
 
     void string(std::string_view rest) {
-        if (rest.starts_with(R"(""")") || rest.starts_with("'''"))
-            fail("triple-quoted strings are not supported; write a # comment");
+        if (const std::string quotes(3, rest.front()); rest.starts_with(quotes)) {
+            const std::size_t end = rest.find(quotes, quotes.size());
+            if (end == std::string_view::npos)
+                fail("this string is never closed");
+            emit(Token::Kind::String, rest.substr(quotes.size(), end - quotes.size()));
+            at_ += 2 * quotes.size();
+            return;
+        }
         const std::size_t end = rest.find_first_of(std::string{rest.front(), '\n'}, 1);
         if (end == std::string_view::npos || rest[end] == '\n')
             fail("this string is never closed");

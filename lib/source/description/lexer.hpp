@@ -1,9 +1,10 @@
-// Cuts Python text into tokens. Indentation means nothing, since there are no blocks.
+// Cuts Python text into tokens.
 #pragma once
 
 #include "description/source.hpp"
 
 #include <cstdint>
+#include <optional>
 
 namespace tileroll::language {
 
@@ -15,6 +16,8 @@ struct Token {
     std::string_view text;
     /// In the source.
     std::size_t offset;
+    /// For the first of a line, its column. Only blocks look at it, so other statements may be indented at will.
+    std::optional<std::size_t> indent{};
 };
 
 /// The last token is End. Brackets are balanced.

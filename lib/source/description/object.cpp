@@ -28,7 +28,7 @@ Object markAsList(ir::Builder& builder, Object object) {
         for (Object& element : elements)
             if (!element.as<Tuple>())
                 element = markAsList(builder, element);
-        object = objectOf(std::move(elements));
+        object.value = objectOf(std::move(elements)).value;
     }
     object.isList = true;
     return object;
@@ -74,6 +74,12 @@ Object objectOf(const std::vector<ir::Tensor>& tensors) {
     for (const ir::Tensor& tensor : tensors)
         elements.push_back(objectOf(tensor));
     return objectOf(std::move(elements));
+}
+
+Object withIndices(const ir::Tensor& values, const ir::Tensor& indices) {
+    Object pair = objectOf(std::vector{values, indices});
+    pair.hasIndices = true;
+    return pair;
 }
 
 Expr constantOf(const Scalar& number) {

@@ -29,6 +29,8 @@ struct Object {
     bool isList = false;
     /// A list straight from `unbind` or `split`, which in PyTorch is a tuple.
     bool isPieces = false;
+    /// A pair that also answers to `.values` and `.indices`.
+    bool hasIndices = false;
     Alias alias{};
 
     template <class T>
@@ -42,6 +44,7 @@ Object objectOf(const ir::Operand& operand);
 Object objectOf(Objects elements);
 Object objectOf(const ir::Shape& shape);
 Object objectOf(const std::vector<ir::Tensor>& tensors);
+Object withIndices(const ir::Tensor& values, const ir::Tensor& indices);
 Expr constantOf(const Scalar& number);
 
 /// Runs an operation, whose result is a list if an operand is. A size symbol makes it one only while it can differ

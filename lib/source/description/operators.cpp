@@ -132,26 +132,16 @@ Object subscriptTuple(const Objects& tuple, const Object& index) {
     return objectOf(std::move(picked));
 }
 
-std::vector<ir::Subscript> subscriptsOf(const Object& index) {
-    std::vector<ir::Subscript> all;
-    for (const Object& part : elementsOf(index)) {
-        if (part.isNone())
-            all.emplace_back(ir::NewAxis{});
-        else if (part.as<ir::Ellipsis>())
-            all.emplace_back(ir::Ellipsis{});
-        else if (const auto* slice = part.as<ir::Slice>())
-            all.emplace_back(*slice);
-        else if (const auto* tensor = part.as<ir::Tensor>())
-            all.emplace_back(*tensor);
-        else
-            all.emplace_back(asInteger(part, "an index"));
-    }
-    return all;
-}
-
 } // namespace
 
 Object applyOperator(ir::Builder& builder, std::string_view sign, const Objects& operands) {
+    if (sign.starts_with("is")) {
+        if (!operands[0].isNone() && !operands[1].isNone())
+            throw Error("'is' compares only with None; write ==");
+        return objectOf(boolean((operands[0].isNone() == operands[1].isNone()) == (sign == "is")));
+    }
+    if ((sign == "==" || sign == "!=") && operands[0].as<std::string>() && operands[1].as<std::string>())
+        return objectOf(boolean((*operands[0].as<std::string>() == *operands[1].as<std::string>()) == (sign == "==")));
     if (sign == "+" && operands.size() == 2 && operands[0].as<Tuple>() && operands[1].as<Tuple>()) {
         Objects all = elementsOf(operands[0]);
         std::ranges::copy(**operands[1].as<Tuple>(), std::back_inserter(all));
@@ -176,6 +166,8 @@ Object conditional(ir::Builder& builder, const Object& condition, const Object& 
 }
 
 Object attribute(ir::Builder& builder, const Object& object, std::string_view name) {
+    if (object.hasIndices && (name == "values" || name == "indices"))
+        return elementsOf(object)[name == "indices"];
     if (const auto* type = object.as<ir::ElementType>())
         return objectOf(limit(*type, name));
     const auto* x = object.as<ir::Tensor>();
@@ -198,6 +190,23 @@ Object attribute(ir::Builder& builder, const Object& object, std::string_view na
     throw Error(fmt::format("a tensor has no attribute {}{}", inQuotes(name),
                             name == "grad" ? "; declare the gradient as an input"
                                            : suggestion(name, {"shape", "ndim", "dtype", "T", "mT"})));
+}
+
+std::vector<ir::Subscript> subscriptsOf(const Object& index) {
+    std::vector<ir::Subscript> all;
+    for (const Object& part : elementsOf(index)) {
+        if (part.isNone())
+            all.emplace_back(ir::NewAxis{});
+        else if (part.as<ir::Ellipsis>())
+            all.emplace_back(ir::Ellipsis{});
+        else if (const auto* slice = part.as<ir::Slice>())
+            all.emplace_back(*slice);
+        else if (const auto* tensor = part.as<ir::Tensor>())
+            all.emplace_back(*tensor);
+        else
+            all.emplace_back(asInteger(part, "an index"));
+    }
+    return all;
 }
 
 Object sliceOf(const Objects& parts) {

@@ -14,6 +14,7 @@ Object conditional(ir::Builder& builder, const Object& condition, const Object& 
 Object attribute(ir::Builder& builder, const Object& object, std::string_view name);
 /// From its start, stop and step.
 Object sliceOf(const Objects& parts);
+std::vector<ir::Subscript> subscriptsOf(const Object& index);
 Object subscript(ir::Builder& builder, const Object& object, const Object& index);
 /// `object` after `object[index] = value`.
 Object withItem(ir::Builder& builder, const Object& object, const Object& index, const Object& value);

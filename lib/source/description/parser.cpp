@@ -22,27 +22,29 @@ enum Precedence { Or = 1, And, Not, Comparison, BitOr, BitXor, BitAnd, Shift, Su
 
 const std::map<std::string_view, int> precedences{
     {"or", Or},         {"and", And},       {"<", Comparison},  {"<=", Comparison}, {">", Comparison},
-    {">=", Comparison}, {"==", Comparison}, {"!=", Comparison}, {"|", BitOr},       {"^", BitXor},
-    {"&", BitAnd},      {"<<", Shift},      {">>", Shift},      {"+", Sum},         {"-", Sum},
-    {"*", Term},        {"/", Term},        {"//", Term},       {"%", Term},        {"@", Term},
-    {"**", Power},
+    {">=", Comparison}, {"==", Comparison}, {"!=", Comparison}, {"is", Comparison}, {"|", BitOr},
+    {"^", BitXor},      {"&", BitAnd},      {"<<", Shift},      {">>", Shift},      {"+", Sum},
+    {"-", Sum},         {"*", Term},        {"/", Term},        {"//", Term},       {"%", Term},
+    {"@", Term},        {"**", Power},
 };
 
 /// What to write instead of Python that is outside the subset.
 std::string_view adviceOn(std::string_view keyword) {
-    if (keyword == "for" || keyword == "while")
-        return "compute is written for one item, and runs for every item of the inputs declared as 'list'";
+    if (keyword == "for")
+        return "there are no comprehensions, but a 'for' statement can run over range(constants) or a tuple";
+    if (keyword == "while")
+        return "a loop is written out, so it must be a 'for' over range(constants) or a tuple";
     if (keyword == "if" || keyword == "elif" || keyword == "else")
-        return "write 'a if c else b' for a scalar condition, or where(c, a, b) for a tensor";
+        return "check the indentation; in an expression, write 'a if c else b' or where(c, a, b)";
     if (keyword == "import" || keyword == "from")
         return "remove the line, since torch., F. and math. are always known";
     if (keyword == "def" || keyword == "class" || keyword == "lambda")
-        return "write the body alone, and declare its arguments under 'inputs'";
+        return "define a function with 'def', at the top level of compute";
     if (keyword == "return")
         return "assign the result to a name, and list that under 'outputs'";
-    if (keyword == "is" || keyword == "in")
-        return "compare with ==, or declare an input of type bool";
-    return "compute holds only assignments";
+    if (keyword == "in")
+        return "compare with ==";
+    return "compute holds only assignments, 'def', 'for' and 'if'";
 }
 
 std::string lowered(std::string_view text) {
@@ -58,11 +60,8 @@ public:
 
     std::vector<Syntax> statements() {
         std::vector<Syntax> all;
-        for (skipBlankLines(); next().kind != Token::Kind::End; skipBlankLines()) {
-            all.push_back(statement());
-            if (!endsStatement())
-                unexpected("the end of the statement");
-        }
+        for (skipBlankLines(); next().kind != Token::Kind::End; skipBlankLines())
+            addStatement(all);
         return all;
     }
 
@@ -151,6 +150,103 @@ private:
         if (std::ranges::count(earlier, *known) > 0)
             source_.fail(token.offset, fmt::format("the type {} is repeated", nameOf(*known)));
         return *known;
+    }
+
+    void expect(std::string_view text) {
+        if (!accept(text))
+            unexpected(fmt::format("'{}'", text));
+    }
+
+    Token name() {
+        if (next().kind != Token::Kind::Name || isKeyword(next().text))
+            unexpected("a name");
+        return tokens_[at_++];
+    }
+
+    void addStatement(std::vector<Syntax>& all) {
+        const Token first = next();
+        if (first.indent && sees("def") && blocks_ == 0)
+            return all.push_back(definition());
+        if (first.indent && sees("for"))
+            return all.push_back(loop());
+        if (first.indent && sees("if"))
+            return all.push_back(branches());
+        if (isInFunction_ && accept("return"))
+            all.push_back(node(Kind::Return, first.offset, {}, moved(tuple())));
+        else if (first.kind == Token::Kind::String && next(1).kind >= Token::Kind::EndOfStatement)
+            ++at_; // a docstring
+        else if (!accept("pass"))
+            all.push_back(statement());
+        if (!endsStatement())
+            unexpected("the end of the statement");
+    }
+
+    /// What follows the colon of `header`: the rest of its line, or the lines that are indented further.
+    Syntax block(const Token& header) {
+        expect(":");
+        if (++blocks_ > maxNesting)
+            source_.fail(header.offset, fmt::format("nested too deeply: the limit is {}", maxNesting));
+        skipBlankLines();
+        const std::optional<std::size_t> indent = next().indent;
+        const auto goesOn = [&] {
+            return next().kind != Token::Kind::End && (!next().indent || next().indent > header.indent);
+        };
+        if (!goesOn())
+            source_.fail(header.offset, fmt::format("expected an indented block after this '{}'", header.text));
+        std::vector<Syntax> all;
+        for (; goesOn(); skipBlankLines()) {
+            if (next().indent && next().indent != indent)
+                source_.fail(next().offset, "this line is indented otherwise than the first of its block");
+            addStatement(all);
+        }
+        --blocks_;
+        return node(Kind::Block, header.offset, {}, std::move(all));
+    }
+
+    Syntax parameter() {
+        const Token given = name();
+        if (accept(":"))
+            expression(); // an annotation
+        return accept("=") ? node(Kind::Keyword, given.offset, given.text, moved(expression()))
+                           : node(Kind::Name, given.offset, given.text, {});
+    }
+
+    Syntax definition() {
+        const Token header = tokens_[at_++];
+        const Token function = name();
+        expect("(");
+        std::vector<Syntax> parts = elements(")", &Parser::parameter);
+        if (accept("-")) {
+            expect(">");
+            expression();
+        }
+        isInFunction_ = true;
+        parts.push_back(block(header));
+        isInFunction_ = false;
+        return node(Kind::Definition, function.offset, function.text, std::move(parts));
+    }
+
+    Syntax loop() {
+        const Token header = tokens_[at_++];
+        std::vector<Syntax> parts = moved(tuple());
+        expect("in");
+        parts.push_back(tuple());
+        parts.push_back(block(header));
+        return node(Kind::For, header.offset, {}, std::move(parts));
+    }
+
+    Syntax branches() {
+        const Token header = tokens_[at_++];
+        std::vector<Syntax> parts = moved(expression());
+        parts.push_back(block(header));
+        const bool continues = next().indent == header.indent;
+        if (continues && sees("elif"))
+            parts.push_back(nested([&] { return branches(); }));
+        else if (continues && sees("else"))
+            parts.push_back(block(tokens_[at_++]));
+        else
+            parts.push_back({Kind::Block, header.offset});
+        return node(Kind::If, header.offset, {}, std::move(parts));
     }
 
     Syntax statement() {
@@ -246,7 +342,9 @@ private:
     Syntax operation(int lowest) {
         Syntax left = prefixed(lowest);
         for (int precedence = 0; (precedence = nextPrecedence()) >= lowest;) {
-            const Token sign = tokens_[at_++];
+            Token sign = tokens_[at_++];
+            if (sign.text == "is" && accept("not"))
+                sign.text = "is not";
             Syntax right = nested([&] { return operation(precedence == Power ? Sign : precedence + 1); });
             if (precedence == Comparison && nextPrecedence() == Comparison)
                 source_.fail(next().offset, "comparisons do not chain, and & binds tighter than they do; write "
@@ -335,6 +433,8 @@ private:
     std::vector<Token> tokens_;
     std::size_t at_ = 0;
     int depth_ = 0;
+    int blocks_ = 0;
+    bool isInFunction_ = false;
 };
 
 } // namespace

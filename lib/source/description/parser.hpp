@@ -39,6 +39,15 @@ struct Syntax {
         Assignment,
         /// The target and the value of `text=`.
         Update,
+        /// Statements.
+        Block,
+        /// The function `text`: a Name or a Keyword for each parameter, then a Block.
+        Definition,
+        /// The target, what it runs through, and a Block.
+        For,
+        /// The condition, then a Block for each branch.
+        If,
+        Return,
     };
 
     Kind kind;
@@ -50,7 +59,7 @@ struct Syntax {
     int height = 1;
 };
 
-/// Assignments and updates. Any other expression that stands alone is returned too, for a better message.
+/// An expression that stands alone is returned too, for a better message.
 std::vector<Syntax> parseStatements(const Source& source, const Excerpt& excerpt);
 Syntax parseExpression(const Source& source, const Excerpt& excerpt);
 

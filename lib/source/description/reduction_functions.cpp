@@ -59,9 +59,10 @@ ir::Tensor plain(const Call& call, const ir::Tensor& x, const ir::Axes& axes) {
     return reduce(call.builder, x, axes);
 }
 
-/// A sum of integers is i64, unless `dtype` says otherwise.
+/// A sum or a product of integers is i64, unless `dtype` says otherwise.
+template <auto reduce>
 ir::Tensor total(const Call& call, const ir::Tensor& x, const ir::Axes& axes) {
-    const ir::Tensor sum = ir::sum(call.builder, x, axes);
+    const ir::Tensor sum = reduce(call.builder, x, axes);
     const auto type = call.type("dtype");
     return type && !isFloat(type->type) ? ir::castTo(call.builder, sum, *type) : sum;
 }
@@ -115,7 +116,8 @@ Functions reductionFunctions() {
     const std::string usual = "input, dim|axis?, keepdim|keepdims?";
     const std::string spread = "input, dim|axis?, unbiased?, keepdim|keepdims?; correction?";
     return {
-        reducing("sum", usual + "; dtype?", total),
+        reducing("sum", usual + "; dtype?", total<ir::sum>),
+        reducing("prod", usual + "; dtype?", total<ir::prod>),
         reducing("mean", usual + "; dtype?", plain<ir::mean>),
         reducing("logsumexp", usual, plain<ir::logSumExp>),
         reducing("amax", usual, extreme<Max>),

@@ -117,6 +117,7 @@ const std::vector<Key>& keys() {
         key("workgroup_size", &Schedule::workgroupSize, [](const Entry& e) { return e.powerOfTwo(32, 1024); }),
         key("tile_order", &Schedule::tileOrder, &Entry::tileOrder),
         key("stream_k", &Schedule::streamK, &Entry::truth),
+        key("atomics", &Schedule::atomics, &Entry::truth),
         key("tile", &Schedule::tile, &Entry::tile),
         key("vector", &Schedule::vector, [](const Entry& e) { return e.powerOfTwo(1, 64); }),
         key("registers", &Schedule::registers, [](const Entry& e) { return e.number(e.value, 1, 512); }),

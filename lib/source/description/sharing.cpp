@@ -8,9 +8,9 @@ namespace {
 using Spellings = std::set<std::string_view>;
 
 /// Some of them copy, depending on strides that a description does not show.
-const Spellings viewNames{"T",       "contiguous", "data",      "detach",    "expand",     "expand_as",
-                          "flatten", "mT",         "permute",   "reshape",   "reshape_as", "squeeze",
-                          "t",       "transpose",  "unflatten", "unsqueeze", "view",       "view_as"};
+const Spellings viewNames{"T",         "contiguous", "data",      "detach",     "expand",  "expand_as", "flatten",
+                          "mT",        "permute",    "reshape",   "reshape_as", "squeeze", "t",         "transpose",
+                          "unflatten", "unfold",     "unsqueeze", "view",       "view_as"};
 const Spellings pieceNames{"chunk", "split", "unbind"};
 /// They give the tensor itself if it has the type already.
 const Spellings castNames{"bfloat16", "bool", "double", "float", "half", "int", "long", "to", "type_as"};

@@ -85,8 +85,12 @@ std::string Source::place(std::size_t offset) const {
 }
 
 void Source::fail(std::size_t offset, std::string_view message) const {
+    throw PlacedError(describe(offset, message));
+}
+
+std::string Source::describe(std::size_t offset, std::string_view message) const {
     if (name_.empty())
-        throw PlacedError(std::string(message));
+        return std::string(message);
     const std::size_t number = lineNumber(offset);
     const std::string_view whole = line(offset);
     const std::size_t column = std::min(offset - lineStarts_[number - 1], whole.size());
@@ -94,8 +98,8 @@ void Source::fail(std::size_t offset, std::string_view message) const {
     const std::string before = (from > 0 ? "..." : "") + printable(whole.substr(from, column - from));
     const std::string after =
         printable(whole.substr(column, shownBytes)) + (column + shownBytes < whole.size() ? "..." : "");
-    throw PlacedError(fmt::format("{}: {}\n{:5} | {}{}\n      | {}^", place(offset), message, number, before, after,
-                                  std::string(widthOf(before), ' ')));
+    return fmt::format("{}: {}\n{:5} | {}{}\n      | {}^", place(offset), message, number, before, after,
+                       std::string(widthOf(before), ' '));
 }
 
 Excerpt::Excerpt(const Source& source, std::size_t start, std::string content) : text(std::move(content)) {

@@ -28,13 +28,16 @@ public:
     Source(std::string name, std::string_view text);
 
     const std::string& text() const { return text_; }
+    bool hasName() const { return !name_.empty(); }
     /// Both count from 0. A place beyond its line, or beyond the text, is the end of that.
     std::size_t offsetAt(std::size_t row, std::size_t column) const;
     /// "file:line:column"
     std::string place(std::size_t offset) const;
     /// The whole line around `offset`.
     std::string_view line(std::size_t offset) const;
-    /// Throws PlacedError, with the line and a caret.
+    /// The message after its place, with the line and a caret.
+    std::string describe(std::size_t offset, std::string_view message) const;
+    /// Throws that as PlacedError.
     [[noreturn]] void fail(std::size_t offset, std::string_view message) const;
 
     /// Runs `work`, and gives this place to any Error that has none.

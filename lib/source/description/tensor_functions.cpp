@@ -22,9 +22,7 @@ Object to(const Call& call) {
         model ? ir::elementTypeOf(call.builder, *model) : asType(call["dtype"], call.role("dtype"));
     if (!isStochastic)
         return objectOf(ir::castTo(call.builder, call.input(), type));
-    const auto* large = call["seed"].as<Unsigned>();
-    const ir::Operand seed = large ? Expr(large->bits) : call.has("seed") ? call.operand("seed") : Expr(0);
-    return objectOf(ir::castStochastically(call.builder, call.input(), type, seed));
+    return objectOf(ir::castStochastically(call.builder, call.input(), type, call.seed()));
 }
 
 /// `x.float()`, which on a scalar is Python's `float(x)`.

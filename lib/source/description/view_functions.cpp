@@ -144,6 +144,49 @@ Object unbind(const Call& call) {
     return asPieces(ir::unbindIntoItems(call.builder, x, axis));
 }
 
+Object repeat(const Call& call) {
+    ir::Tensor x = call.input();
+    const ir::Shape counts = call.shape("repeats");
+    if (counts.size() < x.shape.size() || ir::starOf(x.shape) || ir::starOf(counts))
+        throw Error(fmt::format("repeat needs a count for each axis of {}, not {}", describe(x), counts.size()));
+    while (x.shape.size() < counts.size())
+        x = ir::insertAxis(call.builder, x, 0);
+    for (int axis = 0; axis < ir::rankOf(counts); ++axis)
+        x = ir::repeat(call.builder, x, axis, counts[axis].size, false);
+    return objectOf(x);
+}
+
+Object repeatInterleave(const Call& call) {
+    if (call["repeats"].as<ir::Tensor>())
+        throw Error(
+            "repeat_interleave takes one int, since with a tensor the size of its result would depend on the data");
+    const ir::Tensor x = call.has("dim") ? call.input() : ir::flatten(call.builder, call.input(), 0, -1);
+    const int axis = ir::axisAt(x.shape, call.constant("dim"));
+    return objectOf(ir::repeat(call.builder, x, axis, asInteger(call["repeats"], call.role("repeats")), true));
+}
+
+/// x[:, ..., :, subscript] along `dim`.
+Object indexedAlong(const Call& call, const ir::Subscript& subscript) {
+    const std::int64_t dim = call.constant("dim");
+    call.axis("dim");
+    std::vector<ir::Subscript> index(dim < 0 ? -dim - 1 : dim, ir::Slice{});
+    index.insert(dim < 0 ? index.begin() : index.end(), subscript);
+    if (dim < 0)
+        index.insert(index.begin(), ir::Ellipsis{});
+    return objectOf(ir::getItem(call.builder, call.input(), index));
+}
+
+Object narrow(const Call& call) {
+    const ir::Tensor x = call.input();
+    const Expr size = x.shape[call.axis("dim")].size, given = asInteger(call["start"], call.role("start"));
+    const Expr start = select(less(given, 0), given + size, given),
+               length = asInteger(call["length"], call.role("length"));
+    call.builder.require(lessEqual(0, start) & lessEqual(start + call.builder.extent(length), size),
+                         [] { return "cannot take {} elements from {} on of an axis of size {}"; },
+                         {length, given, size});
+    return objectOf(ir::narrow(call.builder, x, call.axis("dim"), start, length));
+}
+
 Object transposeMatrix(const Call& call) {
     const ir::Tensor x = call.input();
     if (x.shape.size() > 2 || ir::starOf(x.shape))
@@ -198,6 +241,10 @@ Functions viewFunctions() {
         {"chunk", "input, chunks, dim|axis?", chunk},
         {"split", "input|tensor, sizes|split_size|split_size_or_sections, dim|axis?", split, true},
         {"unbind", "input, dim|axis?", unbind, true},
+        {"repeat", "input, *repeats", repeat},
+        {"repeat_interleave", "input, repeats, dim?", repeatInterleave},
+        {"narrow", "input, dim, start, length", narrow},
+        {"index_select", "input, dim, index", [](const Call& c) { return indexedAlong(c, c.tensor("index")); }},
         {"gather", "input, dim, index",
          [](const Call& c) { return objectOf(ir::gather(c.builder, c.input(), c.axis("dim"), c.tensor("index"))); }},
     };

@@ -136,7 +136,8 @@ Explanation explain(const ir::Program& program, const CompileOptions& options, C
     };
     withStackRoom([&] {
         const Fitted fitted = lowerToFit(program, options, coverage, 0, keep);
-        const std::string nests = toString(cutIntoLaunches(program));
+        const std::string nests =
+            toString(cutIntoLaunches(program, longestFusedRow, machineFor(options.target).costs.rowsToFill));
         result.text = fmt::format("{} for {}: {}\n\n{}", program.name, describe(options.target),
                                   counted(std::ssize(fitted.graphs), "launch"), nests);
         std::vector<Json> launches;

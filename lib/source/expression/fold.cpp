@@ -1,5 +1,6 @@
 #include <tileroll/unstable/fold.hpp>
 
+#include <array>
 #include <limits>
 
 namespace tileroll {
@@ -25,9 +26,11 @@ FoldRule ruleOfOneValue(std::string_view name) {
     const auto merge = [](const FoldState& a, const FoldState& b) { return FoldState{apply(Operation, {a[0], b[0]})}; };
     return {.name = name,
             .parts = {""},
-            .rounds = Operation == Op::Add,
+            .rounds = Operation == Op::Add || Operation == Op::Mul,
             .init =
                 [](DataType type) {
+                    if (Operation == Op::Mul)
+                        return FoldState{cast(computeType(type), 1)};
                     return FoldState{Operation == Op::Add ? zero(computeType(type))
                                                           : furthestValue(type, Operation == Op::Min)};
                 },
@@ -141,18 +144,68 @@ FoldRule ruleOfSquaredDeviations() {
             .finish = [](const FoldState& state) { return state[2]; }};
 }
 
+FoldRule ruleOfScan(std::string_view name, std::vector<std::string_view> parts, bool rounds,
+                    FoldState (*init)(DataType), FoldState (*merge)(const FoldState&, const FoldState&)) {
+    return {name, std::move(parts), rounds, init, merge, merge, [](const FoldState& state) { return state.back(); }};
+}
+
+template <bool Greatest>
+FoldRule ruleOfLastPlace(std::string_view name) {
+    return ruleOfScan(
+        name, {"best", "place"}, false,
+        [](DataType type) { return FoldState{furthestValue(type, !Greatest), zero(DataType::I64)}; },
+        [](const FoldState& a, const FoldState& b) {
+            const Expr takesB = (Greatest ? lessEqual(a[0], b[0]) : lessEqual(b[0], a[0])) | isNan(b[0]);
+            return FoldState{select(takesB, b[0], a[0]), select(takesB, b[1], a[1])};
+        });
+}
+
+FoldRule ruleOfLinearSteps() {
+    return ruleOfScan(
+        "linear", {"factor", "state"}, true,
+        [](DataType type) { return FoldState{real(computeType(type), 1), zero(computeType(type))}; },
+        [](const FoldState& a, const FoldState& b) {
+            // A product of many factors may overflow where it would only ever have multiplied 0.
+            return FoldState{a[0] * b[0], select(equal(a[1], floatLike(a[1], 0)), b[1], multiplyAdd(b[0], a[1], b[1]))};
+        });
+}
+
+FoldRule ruleOfLogSumExp() {
+    return ruleOfScan(
+        "log_sum_exp", {"top", "sum"}, true,
+        [](DataType type) { return FoldState{furthestValue(type, false), zero(computeType(type))}; },
+        [](const FoldState& a, const FoldState& b) {
+            const Expr factor = apply(Op::Exp, {-apply(Op::Abs, {gapBetween(a[0], b[0])})});
+            const Expr rises = less(a[0], b[0]);
+            return FoldState{max(a[0], b[0]),
+                             multiplyAdd(select(rises, a[1], b[1]), factor, select(rises, b[1], a[1]))};
+        });
+}
+
 } // namespace
 
 const FoldRule& ruleOf(ReduceKind kind) {
-    static const FoldRule rules[] = {ruleOfOneValue<Op::Add>("sum"), ruleOfOneValue<Op::Max>("max"),
-                                     ruleOfOneValue<Op::Min>("min"), ruleOfPlace<true>("argmax"),
-                                     ruleOfPlace<false>("argmin"),   ruleOfShiftedExpSum(),
-                                     ruleOfSquaredDeviations()};
+    static const FoldRule rules[] = {ruleOfOneValue<Op::Add>("sum"),
+                                     ruleOfOneValue<Op::Max>("max"),
+                                     ruleOfOneValue<Op::Min>("min"),
+                                     ruleOfOneValue<Op::Mul>("prod"),
+                                     ruleOfPlace<true>("argmax"),
+                                     ruleOfPlace<false>("argmin"),
+                                     ruleOfShiftedExpSum(),
+                                     ruleOfSquaredDeviations(),
+                                     ruleOfLastPlace<true>("last_max"),
+                                     ruleOfLastPlace<false>("last_min"),
+                                     ruleOfLinearSteps(),
+                                     ruleOfLogSumExp()};
     return rules[std::size_t(kind)];
 }
 
 Expr combine(ReduceKind kind, const Expr& a, const Expr& b) {
     return ruleOf(kind).merge({a}, {b}).front();
+}
+
+Op operationOf(ReduceKind kind) {
+    return std::array{Op::Add, Op::Max, Op::Min, Op::Mul}.at(std::size_t(kind));
 }
 
 Expr multiplyAdd(const Expr& a, const Expr& b, const Expr& sum) {

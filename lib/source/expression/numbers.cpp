@@ -72,6 +72,17 @@ std::optional<T> computeOnlyForFloats(Op op, T a, T b) {
     case Op::Sin: return std::sin(a);
     case Op::Cos: return std::cos(a);
     case Op::Tanh: return std::tanh(a);
+    case Op::Tan: return std::tan(a);
+    case Op::Asin: return std::asin(a);
+    case Op::Acos: return std::acos(a);
+    case Op::Atan: return std::atan(a);
+    case Op::Sinh: return std::sinh(a);
+    case Op::Cosh: return std::cosh(a);
+    case Op::Asinh: return std::asinh(a);
+    case Op::Acosh: return std::acosh(a);
+    case Op::Atanh: return std::atanh(a);
+    case Op::Log10: return std::log10(a);
+    case Op::Erfc: return std::erfc(a);
     case Op::Erf: return std::erf(a);
     case Op::Atan2: return std::atan2(a, b);
     case Op::CopySign: return std::copysign(a, b);

@@ -176,7 +176,7 @@ std::string_view nameOf(Op op) {
         "and", "or", "xor", "not", "shift_left", "shift_right",
         "select", "cast", "bitcast", "round_stochastic",
         "floor", "ceil", "round", "trunc", "sqrt", "exp", "exp2", "expm1", "log", "log2", "log1p", "sin", "cos", "tanh",
-        "erf", "atan2", "copy_sign",
+        "tan", "asin", "acos", "atan", "sinh", "cosh", "asinh", "acosh", "atanh", "log10", "erfc", "erf", "atan2", "copy_sign",
         "item_sum", "item_max", "item_offset",
         "log2_ceil", "power_of_two_ceil", "reciprocal32", "reciprocal64",
         "broadcast", "pack", "extract", "permute", "call"});

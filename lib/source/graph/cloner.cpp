@@ -62,6 +62,8 @@ DimensionId Cloner::operator()(DimensionId original) {
 
 void Cloner::renameResult(OperationId original, Operation& copy) {
     const auto renew = [&](Expr& result) {
+        if (!result)
+            return;
         const Variable v = *result.asVariable();
         const Expr fresh = graph_.local(v.name, v.type, (*this)(v.lowest), (*this)(v.highest));
         rename(result, fresh);

@@ -62,7 +62,8 @@ private:
         edges_.addArc(vertex, junction(storages_, id), int(Kind::Scope));
         const Storage& storage = graph_[id];
         const bool isGlobal = storage.kind == Storage::Kind::Global;
-        if (std::holds_alternative<op::Prefetch>(access) || (isGlobal && !graph_.buffers[storage.buffer].isTemporary()))
+        if (std::holds_alternative<op::Prefetch>(access) ||
+            (isGlobal && !storage.isReadBack && !graph_.buffers[storage.buffer].isTemporary()))
             return;
         const int memory = junction(memories_, {isGlobal, isGlobal ? storage.buffer : int(id)});
         if (!std::holds_alternative<op::Store>(access))

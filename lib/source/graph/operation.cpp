@@ -19,6 +19,12 @@ void forEachExpr(Operation& operation, const std::function<void(Expr&)>& visit) 
                               std::ranges::for_each(o.terms, each);
                               each(o.left, o.right, o.workitems, o.workitemStride);
                           },
+                          [&](op::Atomic& o) { each(o.value); }, [&](op::Update& o) { each(o.value, o.row); },
+                          [&](op::Scan& o) {
+                              std::ranges::for_each(o.starts, each);
+                              std::ranges::for_each(o.terms, each);
+                          },
+                          [&](op::SortKey& o) { each(o.key); },
                           [&](op::Search& o) { each(o.starts, o.count, o.position, o.hint); }, [](auto&) {}},
                operation);
 }
@@ -46,6 +52,8 @@ Expr resultOf(const Operation& operation) {
 std::vector<Expr> resultsOf(const Operation& operation) {
     if (const auto* fold = std::get_if<op::Fold>(&operation))
         return fold->results;
+    if (const auto* scan = std::get_if<op::Scan>(&operation))
+        return scan->results;
     const Expr result = resultOf(operation);
     return result ? std::vector{result} : std::vector<Expr>();
 }

@@ -131,8 +131,9 @@ private:
                 require(storages_.insert(declared.emplace_back(declare->storage)).second, "it is declared twice");
             else if (const auto* fold = std::get_if<op::Fold>(&operation))
                 reducing_.insert(reducing_.end(), fold->results.begin(), fold->results.end());
-            else if (const Expr result = resultOf(operation))
-                define(result, scope);
+            else
+                for (const Expr& result : resultsOf(operation))
+                    define(result, scope);
 
             if (const auto* loop = graph_.control.find<op::ForLoop>(parent); !loop || !loop->reduces)
                 for (const Expr& result : std::exchange(reducing_, {}))
@@ -185,6 +186,7 @@ private:
     }
     void verifyKind(const op::Load& load, Context /*context*/) { verifyElement(load.result, load.place); }
     void verifyKind(const op::Store& store, Context /*context*/) { verifyElement(store.value, store.place); }
+    void verifyKind(const op::Update& update, Context /*context*/) { verifyElement(update.value, update.place); }
     void verifyKind(const op::Fold& fold, Context /*context*/) {
         const auto fits = [&](const FoldState& state) {
             return std::ranges::equal(state, fold.results, {}, &Expr::type, &Expr::type);

@@ -25,7 +25,7 @@ std::int64_t divide(DataType type, Number dividend, Number reciprocal, Number sh
 }
 
 Number folded(ReduceKind kind, DataType type, const Spread& vector, int workitem) {
-    const Op op = kind == ReduceKind::Sum ? Op::Add : kind == ReduceKind::Max ? Op::Max : Op::Min;
+    const Op op = operationOf(kind);
     Number result = vector.at(workitem, 0);
     for (int lane = 1; lane < vector.count; ++lane)
         result = compute(op, type, result, vector.at(workitem, lane));

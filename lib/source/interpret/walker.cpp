@@ -233,11 +233,33 @@ void Walker::perform(const op::Prefetch& /*prefetch*/, OperationId id, const Mas
     access(Touch::Prefetch, id, mask, 1);
 }
 void Walker::perform(const op::Atomic& atomic, OperationId id, const Mask& mask) {
-    values_.define(atomic.result, access(Touch::Atomic, id, mask, 1));
+    Spread held = access(Touch::Atomic, id, mask, 1, value(atomic.value));
+    if (atomic.result)
+        values_.define(atomic.result, std::move(held));
 }
 
-Spread Walker::access(Touch::Kind kind, OperationId id, const Mask& mask, int lanes, const Spread& stored,
-                      bool streams) {
+void Walker::perform(const op::Update& update, OperationId id, const Mask& mask) {
+    access(Touch::Atomic, id, mask, 1, value(update.value), false, operationOf(update.kind));
+}
+
+void Walker::perform(const op::Scan& scan, OperationId id, const Mask& /*mask*/) {
+    const bool isFirst = integer(graph_.variableOf(*graph_.control.parent(id))) == 0;
+    assign(scan.results, ruleOf(scan.kind).merge(isFirst ? scan.starts : scan.results, scan.terms), Mask(size_, 1));
+}
+
+void Walker::perform(const op::SortKey& sort, OperationId id, const Mask& /*mask*/) {
+    const std::int64_t iteration = integer(graph_.variableOf(*graph_.control.parent(id))).value();
+    if (iteration == 0)
+        keys_.clear();
+    keys_.emplace(integer(sort.key).value(), iteration);
+}
+
+void Walker::perform(const op::SortedPlace& place, OperationId /*id*/, const Mask& /*mask*/) {
+    values_.define(place.result, keys_.empty() ? 0 : keys_.extract(keys_.begin()).mapped());
+}
+
+Spread Walker::access(Touch::Kind kind, OperationId id, const Mask& mask, int lanes, const Spread& stored, bool streams,
+                      Op combination) {
     const op::Place& place = *placeOf(graph_.control[id]);
     if (!memory_.isKnown(place.storage))
         return {lanes};
@@ -247,8 +269,9 @@ Spread Walker::access(Touch::Kind kind, OperationId id, const Mask& mask, int la
     const Spread offsets = value(address ? indices_.index(*address) : place.offset);
     const Spread firsts = value(place.endLane ? place.firstLane : 0);
     const Spread ends = value(place.endLane ? place.endLane : lanes);
-    if (!offsets.isKnown() || !firsts.isKnown() || !ends.isKnown() || (kind == Touch::Store && !stored.isKnown())) {
-        if (kind == Touch::Store)
+    const bool writes = kind == Touch::Store || kind == Touch::Atomic;
+    if (!offsets.isKnown() || !firsts.isKnown() || !ends.isKnown() || (writes && !stored.isKnown())) {
+        if (writes)
             memory_.makeUnknown(place.storage);
         return {lanes};
     }
@@ -269,7 +292,9 @@ Spread Walker::access(Touch::Kind kind, OperationId id, const Mask& mask, int la
         for (int lane = first; lane < end && kind != Touch::Prefetch; ++lane) {
             const std::int64_t offset = offsets.at(w).bits + lane;
             const Number held = result.numbers[w * lanes + lane] = memory_.cell(place.storage, values_.item, w, offset);
-            const Number written = kind == Touch::Store ? stored.at(w, lane) : Number{held.bits + 1};
+            const Number written = kind == Touch::Store  ? stored.at(w, lane)
+                                   : kind == Touch::Load ? held
+                                                         : compute(combination, storage.type, held, stored.at(w, lane));
             if (kind != Touch::Load)
                 memory_.cell(place.storage, values_.item, w, offset, &written);
         }

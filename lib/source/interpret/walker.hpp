@@ -57,6 +57,10 @@ private:
     void perform(const op::Store& store, OperationId id, const Mask& mask);
     void perform(const op::Prefetch& prefetch, OperationId id, const Mask& mask);
     void perform(const op::Atomic& atomic, OperationId id, const Mask& mask);
+    void perform(const op::Update& update, OperationId id, const Mask& mask);
+    void perform(const op::Scan& scan, OperationId id, const Mask& mask);
+    void perform(const op::SortKey& sort, OperationId id, const Mask& mask);
+    void perform(const op::SortedPlace& place, OperationId id, const Mask& mask);
 
     std::vector<OperationId> foldsEndingWith(OperationId loop) const;
     void combineWorkitems(const op::Fold& fold);
@@ -65,7 +69,7 @@ private:
     /// What each work-item gets from the one whose number is its own xor `mask`.
     Spread exchanged(const Spread& given, int mask) const;
     Spread access(Touch::Kind kind, OperationId id, const Mask& mask, int lanes, const Spread& stored = {},
-                  bool streams = false);
+                  bool streams = false, Op combination = Op::Add);
 
     const KernelGraph& graph_;
     HostValues& host_;
@@ -76,6 +80,8 @@ private:
     GraphValues values_;
     std::int64_t workgroup_ = 0;
     std::map<OperationId, Expr> guards_;
+    /// The keys of a sort that is not yet tiled, each with its iteration.
+    std::multimap<std::int64_t, std::int64_t> keys_;
     std::map<OperationId, std::vector<OperationId>> bodies_;
 };
 

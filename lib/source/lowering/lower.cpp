@@ -162,9 +162,10 @@ Sections steeredSections(const Launches& launches, const KernelGraph& blank, con
 
 } // namespace
 
-Launches launchesOf(const ir::Program& program, const Schedule& schedule) {
+Launches launchesOf(const ir::Program& program, const Target& target, const Schedule& schedule) {
     const bool fuses = expectedOf(standardTransforms(), schedule).contains(Property::MultiplyAddsFused);
-    return cutIntoLaunches(fuses ? ir::withMultiplyAddsFused(program) : program);
+    return cutIntoLaunches(fuses ? ir::withMultiplyAddsFused(program) : program, longestFusedRow,
+                           machineFor(target).costs.rowsToFill);
 }
 
 FixedSizes sizesToFix(const Launches& launches, const Target& target, const Schedule& schedule,
@@ -197,7 +198,7 @@ std::vector<KernelGraph> lower(const ir::Program& program, const CompileOptions&
     KernelGraph blank(program.name, machineFor(options.target), schedule);
     blank.shrink = shrink;
     blank.expected = expectedOf(transforms, schedule);
-    const Launches launches = launchesOf(program, schedule);
+    const Launches launches = launchesOf(program, options.target, schedule);
     Pipeline pipeline(initialGraphs(launches, blank, coverage, steeredSections(launches, blank, coverage, transforms)));
     if (observer)
         observer("lower", pipeline.graphs, {});

@@ -10,7 +10,7 @@ namespace tileroll {
 std::vector<std::shared_ptr<Transform>> standardTransforms();
 
 /// The launches that `lower` starts from.
-Launches launchesOf(const ir::Program& program, const Schedule& schedule);
+Launches launchesOf(const ir::Program& program, const Target& target, const Schedule& schedule);
 
 /// Of all the short sizes that an `item` has, those that its size class fixes: none if the general path suits it.
 FixedSizes sizesToFix(const Launches& launches, const Target& target, const Schedule& schedule,

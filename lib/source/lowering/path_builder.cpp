@@ -1,5 +1,7 @@
 #include "lowering/path_builder.hpp"
 
+#include "transforms/block.hpp"
+
 #include <tileroll/unstable/loops.hpp>
 
 #include <algorithm>
@@ -41,7 +43,7 @@ public:
 
 private:
     /// Gives the dimensions to loop over.
-    std::vector<DimensionId> addAxes(const std::vector<Expr>& axes, bool atLeastOne) {
+    std::vector<DimensionId> addAxes(const std::vector<Expr>& axes, bool atLeastOne, bool inOrder = false) {
         std::vector<DimensionId> loops;
         for (const Expr& axis : axes) {
             if (translate_(extentOf(axis)) == Expr(1)) {
@@ -49,7 +51,8 @@ private:
                 continue;
             }
             const std::string& name = axis.asVariable()->name;
-            const Axis* star = form_.strides == TensorForm::Strides::Dense ? nullptr : starOfSize(extentOf(axis));
+            const Axis* star =
+                form_.strides == TensorForm::Strides::Dense || inOrder ? nullptr : starOfSize(extentOf(axis));
             if (!star) {
                 loops.push_back(graph_.coordinates.add(Dimension::Kind::Axis, name, translate_(extentOf(axis))));
                 variables_[axis] = graph_.coordinates.variable(loops.back());
@@ -91,27 +94,84 @@ private:
     }
 
     std::vector<OperationId> addPass(const Pass& pass) {
+        if (section_.kind == Section::Kind::Search && !pass.reductions.empty())
+            return addSearch(pass);
         const std::size_t outerAxes = axes_.size();
-        const std::vector<DimensionId> loops = addAxes(pass.axes, !pass.reductions.empty());
+        const bool inOrder = !pass.scans.empty() || pass.key || pass.sortedPlace;
+        const std::vector<DimensionId> loops =
+            addAxes(pass.axes, !pass.reductions.empty() || inOrder || section_.kind == Section::Kind::Scatter, inOrder);
+        // With nothing to write, there need be no tiles.
+        if (inOrder && !pass.writes.empty())
+            path_.assume(less(0, atLargestSizes(graph_.coordinates[loops.front()].extent)));
+
         std::vector<OperationId> body;
+        if (pass.sortedPlace)
+            body.push_back(graph_.control.add(op::SortedPlace{rename(pass.sortedPlace)}));
+        addReads(pass, body);
+        if (pass.key)
+            body.push_back(graph_.control.add(op::SortKey{translate_(pass.key)}));
+        for (const Reduction& r : pass.reductions) {
+            body.push_back(graph_.control.add(foldFor(r)));
+            graph_.mapper.tie(body.back(), Mapper::Role::Within, axes_);
+        }
+        for (const RunningFold& scan : pass.scans)
+            body.push_back(graph_.control.add(scanFor(scan)));
+        for (const Write& write : pass.writes)
+            if (!translate_(write.access.condition).isFalse())
+                body.push_back(addWrite(write));
+        axes_.resize(outerAxes);
+        return nest(loops, Kind::Serial, !pass.reductions.empty(), body);
+    }
+
+    void addReads(const Pass& pass, std::vector<OperationId>& body) {
         for (const Read& read : pass.reads) {
             const bool happens = !translate_(read.access.condition).isFalse();
             const Expr result = happens ? rename(read.result) : variables_[read.result] = zero(read.result.type());
             if (happens)
                 body.push_back(addAccess(op::Load{result, {}}, read.access));
         }
-        for (const Reduction& r : pass.reductions) {
-            body.push_back(graph_.control.add(foldFor(r)));
-            graph_.mapper.tie(body.back(), Mapper::Role::Within, axes_);
+    }
+
+    OperationId addWrite(const Write& write) {
+        const Expr value = translate_(write.value);
+        Operation operation = op::Store{value, {}};
+        if (write.combine) {
+            const auto row = std::ranges::find_if(write.access.index, [](const Expr& position) {
+                return std::ranges::any_of(variablesOf(position),
+                                           [](const Expr& v) { return v.asVariable()->origin == Origin::Local; });
+            });
+            operation =
+                op::Update{value, {}, *write.combine, row == write.access.index.end() ? Expr() : translate_(*row)};
+            graph_[storageFor(write.access)].isReadBack = true;
         }
-        for (const Write& write : pass.writes) {
-            if (translate_(write.access.condition).isFalse())
-                continue;
-            body.push_back(addAccess(op::Store{translate_(write.value), {}}, write.access));
-            graph_.mapper.tie(body.back(), Mapper::Role::Within, axes_);
+        const OperationId id = addAccess(std::move(operation), write.access);
+        graph_.mapper.tie(id, Mapper::Role::Within, axes_);
+        return id;
+    }
+
+    /// Its steps depend on each other, so it is a plain loop around a register.
+    std::vector<OperationId> addSearch(const Pass& pass) {
+        const Reduction& search = pass.reductions.front();
+        const std::vector<DimensionId> loops = addAxes(pass.axes, true, true);
+        axes_.pop_back();
+        Block whole(graph_);
+        const StorageId count = whole.declare(search.soFar.asVariable()->name, search.init.front());
+        std::vector body{graph_.addLoad(rename(search.soFar), count, 0)};
+        addReads(pass, body);
+        body.push_back(graph_.addStore(count, 0, translate_(search.soFar + search.terms.front())));
+        whole.add(nest(loops, Kind::Serial, false, body).front());
+        whole.add(graph_.addLoad(rename(search.result), count, 0));
+        return whole.operations();
+    }
+
+    op::Scan scanFor(const RunningFold& given) {
+        op::Scan scan{{}, given.kind};
+        for (std::size_t part = 0; part < given.results.size(); ++part) {
+            scan.starts.push_back(translate_(given.starts[part]));
+            scan.terms.push_back(translate_(given.terms[part]));
+            scan.results.push_back(rename(given.results[part]));
         }
-        axes_.resize(outerAxes);
-        return nest(loops, Kind::Serial, !pass.reductions.empty(), body);
+        return scan;
     }
 
     op::Fold foldFor(const Reduction& reduction) {

@@ -41,7 +41,9 @@ std::optional<std::int64_t> sizeClassThreshold(const Schedule& schedule) {
 
 Expr isLargeIn(const Section& section, const Schedule& schedule) {
     const auto threshold = sizeClassThreshold(schedule);
-    if (!threshold || section.kind == Section::Kind::Product)
+    const bool hasClasses = section.kind == Section::Kind::Elementwise || section.kind == Section::Kind::Reduction ||
+                            section.kind == Section::Kind::Rows;
+    if (!threshold || !hasClasses)
         return boolean(false);
     const auto pointsOf = [](const std::vector<Expr>& axes) {
         Expr points = 1;

@@ -6,6 +6,7 @@
 #include "transforms/finalise/check_budget.hpp"
 #include "transforms/memory.hpp"
 #include "transforms/memory/stream_stores.hpp"
+#include "transforms/order.hpp"
 #include "transforms/product.hpp"
 #include "transforms/reduction.hpp"
 #include "transforms/tiling.hpp"
@@ -22,6 +23,9 @@ std::vector<std::shared_ptr<Transform>> standardTransforms() {
         makeOrderLoops(),
         makeMergeAxes(),
         // Tile.
+        makeTileScans(),
+        makeTileSorts(),
+        makeTileScatters(),
         makeTileProducts(),
         makeTileTranspositions(),
         makeTileElements(),

@@ -45,7 +45,14 @@ Builder::Key Builder::keyOf(const Value& value) {
                               numbers.push_back(static_cast<int>(reduce.kind));
                               numbers.insert(numbers.end(), reduce.axes.begin(), reduce.axes.end());
                           },
-                          [](const auto&) {}},
+                          [&](const Scan& scan) {
+                              numbers.insert(numbers.end(), {static_cast<int>(scan.kind), scan.axis, scan.part});
+                          },
+                          [&](const Scatter& scatter) {
+                              numbers.push_back(scatter.combine ? static_cast<int>(*scatter.combine) : -1);
+                          },
+                          [&](const Sort& sort) { numbers.push_back(sort.axis); },
+                          [&](const Search& search) { numbers.push_back(search.right); }, [](const auto&) {}},
                value.operation);
     return key;
 }
@@ -139,6 +146,11 @@ void Builder::addInPlaceOutput(int buffer, const Tensor& value) {
 void Builder::name(const Tensor& tensor, const std::string& name) {
     if (std::string& known = program_.values[static_cast<std::size_t>(tensor.id)].name; known.empty())
         known = name;
+}
+
+void Builder::locateIndices(const Tensor& access) {
+    if (std::string& known = program_.values[static_cast<std::size_t>(access.id)].place; known.empty())
+        known = place ? place() : program_.name;
 }
 
 std::string Builder::placed(const std::string& message) const {

@@ -66,6 +66,10 @@ public:
     void addOutput(const std::string& name, const Tensor& value);
     void addInPlaceOutput(int buffer, const Tensor& value);
     void name(const Tensor& tensor, const std::string& name);
+    /// Gives a gather or a scatter the present place, for messages about its indices.
+    void locateIndices(const Tensor& access);
+    /// Counts the calls that draw random numbers, from 0.
+    int nextDraw() { return draws_++; }
 
     /// For what would mean something else in PyTorch. Only the first few are kept.
     void warn(const std::string& message);
@@ -117,6 +121,7 @@ private:
     Substitution sameForAll_;
     Substitution sharedStars_;
     std::set<std::string> orderedStars_;
+    int draws_ = 0;
 };
 
 } // namespace tileroll::ir

@@ -1,5 +1,6 @@
 #include "program/casts.hpp"
 
+#include "program/random.hpp"
 #include "program/scalar.hpp"
 
 #include <tileroll/error.hpp>
@@ -48,38 +49,6 @@ Expr roundNumber(DataType type, const Expr& number, OutOfRange outOfRange) {
     return select(fits, rounded, given);
 }
 
-Expr rowMajorIndex(const Shape& shape) {
-    Expr index = 0;
-    for (int axis = 0; axis < rankOf(shape); ++axis)
-        index = index * shape[axis].size + positionVariable(axis);
-    return index;
-}
-
-/// x ^= x >> count, without the sign; then x *= factor.
-Expr scramble(const Expr& x, int count, std::uint64_t factor) {
-    const Type type = x.type();
-    const int width = 8 * sizeOf(type.element);
-    const Expr shifted = apply(Op::ShiftRight, {x, integer(type, count)});
-    const Expr high = shifted & integer(type, (std::int64_t{1} << (width - count)) - 1);
-    return apply(Op::Xor, {x, high}) * integer(type, static_cast<std::int64_t>(factor));
-}
-
-/// SplitMix64's output function.
-Expr mix(const Expr& x) {
-    const Expr stirred = x + integer(DataType::I64, static_cast<std::int64_t>(0x9e3779b97f4a7c15));
-    return scramble(scramble(scramble(stirred, 30, 0xbf58476d1ce4e5b9), 27, 0x94d049bb133111eb), 31, 1);
-}
-
-/// A counter-based generator. The key is scalar work; an element costs two rounds of 32-bit operations, after which
-/// the high bits, which decide the rounding, depend on every bit of the index.
-Expr randomBits(const Expr& seed, const Expr& item, const Expr& index) {
-    const Expr key = mix(mix(cast(DataType::I64, seed)) + cast(DataType::I64, item));
-    const Expr low = cast(DataType::I32, key);
-    const Expr high = cast(DataType::I32, apply(Op::ShiftRight, {key, integer(DataType::I64, 32)}));
-    const Expr first = scramble(cast(DataType::I32, index) + low, 16, 0x21f0aaad);
-    return scramble(apply(Op::Xor, {first, high}), 15, 0x735a2d97);
-}
-
 } // namespace
 
 FloatLimits limitsOf(DataType type) {
@@ -126,15 +95,9 @@ Tensor castTo(Builder& builder, const Tensor& x, const ElementType& type) {
 Tensor castStochastically(Builder& builder, const Tensor& x, const ElementType& type, const Operand& seed) {
     if (!type.from && !isNarrowFloat(type.type))
         throw Error(fmt::format("stochastic rounding is for floats narrower than f32, not {}", nameOf(type.type)));
-    const auto* tensor = std::get_if<Tensor>(&seed);
-    if (!isInteger(resultType({seed})) || (tensor && !tensor->shape.empty()))
-        throw Error("the seed must be an int or an integer tensor without axes, not " + describe(seed));
-    builder.keepOrderOf(x.shape);
-    if (!tensor)
-        builder.useAsSeed(std::get<Expr>(seed));
-    const bool perItem = x.perItem || (tensor ? tensor->perItem : std::get<Expr>(seed).perItem());
+    const Expr item = prepareToDraw(builder, x.shape, x.perItem, seed);
     const auto formula = [&](const Elements& e) {
-        const Expr bits = randomBits(e[1], perItem ? itemIndex() : Expr(0), rowMajorIndex(x.shape));
+        const Expr bits = roundingBits(e[1], item, rowMajorIndex(x.shape));
         return byType(builder, type, [&](DataType choice) {
             return isNarrowFloat(choice) ? cast(DataType::F32, roundStochastic(choice, cast(DataType::F32, e[0]), bits))
                                          : convert(choice, e[0]);

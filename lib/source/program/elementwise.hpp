@@ -37,6 +37,10 @@ const std::vector<Elementwise>& elementwiseFunctions();
 
 /// One of `elementwiseFunctions`. With no tensor among the operands, the result is a scalar.
 Operand elementwise(Builder& builder, std::string_view name, const std::vector<Operand>& operands);
+/// The same, where an operand is a tensor.
+inline Tensor applied(Builder& builder, std::string_view name, const std::vector<Operand>& operands) {
+    return std::get<Tensor>(elementwise(builder, name, operands));
+}
 Operand where(Builder& builder, const Operand& condition, const Operand& ifTrue, const Operand& ifFalse);
 Tensor maskedFill(Builder& builder, const Tensor& x, const Operand& mask, const Operand& value);
 

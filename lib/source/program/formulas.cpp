@@ -120,6 +120,26 @@ Expr softplus(const Elements& x) {
     return select(less(x[2], scaled), x[0], of(Op::Log1p, of(Op::Exp, scaled)) / x[1]);
 }
 
+Expr elu(const Elements& x) {
+    return select(less(like(x[0], 0), x[0]), x[0], x[1] * of(Op::Expm1, x[0]));
+}
+
+/// With e = exp(x), tanh(log(1 + e)) is n / (n + 2) for n = e * (e + 2). Past 20 that is 1 in every type.
+Expr mish(const Elements& x) {
+    const Expr power = of(Op::Exp, min(x[0], like(x[0], 20)));
+    const Expr two = like(x[0], 2), grown = power * (power + two);
+    return x[0] * (grown / (grown + two));
+}
+
+Expr hardSigmoid(const Elements& x) {
+    const Expr six = like(x[0], 6);
+    return min(max(x[0] + like(six, 3), like(six, 0)), six) / six;
+}
+
+Expr logSigmoid(const Elements& x) {
+    return min(x[0], like(x[0], 0)) - of(Op::Log1p, of(Op::Exp, -of(Op::Abs, x[0])));
+}
+
 /// From the nearer end, so that both ends are exact.
 Expr lerp(const Elements& x) {
     const Expr& weight = x[2];
@@ -216,6 +236,17 @@ const std::vector<Elementwise>& elementwiseFunctions() {
         {"sin", one, Floating, primitive<Op::Sin>},
         {"cos", one, Floating, primitive<Op::Cos>},
         {"tanh", one, Floating, primitive<Op::Tanh>},
+        {"tan", one, Floating, primitive<Op::Tan>},
+        {"asin", one, Floating, primitive<Op::Asin>},
+        {"acos", one, Floating, primitive<Op::Acos>},
+        {"atan", one, Floating, primitive<Op::Atan>},
+        {"sinh", one, Floating, primitive<Op::Sinh>},
+        {"cosh", one, Floating, primitive<Op::Cosh>},
+        {"asinh", one, Floating, primitive<Op::Asinh>},
+        {"acosh", one, Floating, primitive<Op::Acosh>},
+        {"atanh", one, Floating, primitive<Op::Atanh>},
+        {"log10", one, Floating, primitive<Op::Log10>},
+        {"erfc", one, Floating, primitive<Op::Erfc>},
         {"erf", one, Floating, primitive<Op::Erf>},
         {"atan2", two, Floating, primitive<Op::Atan2>},
         {"copysign", two, Floating, primitive<Op::CopySign>},
@@ -230,6 +261,11 @@ const std::vector<Elementwise>& elementwiseFunctions() {
          {},
          {0.01}},
         {"softplus", "input, beta, threshold", Floating, softplus, {}, {1, 20}},
+        {"elu", "input, alpha", Floating, elu, {}, {1}},
+        {"mish", one, Floating, mish},
+        {"hardswish", one, Floating, [](const Elements& x) { return x[0] * hardSigmoid(x); }},
+        {"hardsigmoid", one, Floating, hardSigmoid},
+        {"logsigmoid", one, Floating, logSigmoid},
         {"lerp", "input, end, weight", Floating, lerp},
     };
     return functions;

@@ -1,6 +1,7 @@
 #include "program/indexing.hpp"
 
 #include "program/casts.hpp"
+#include "program/scatters.hpp"
 #include "program/views.hpp"
 
 #include <tileroll/error.hpp>
@@ -28,8 +29,8 @@ struct Selection {
     /// For each axis of the tensor: its range, and its axis in `shape` unless an integer removed it.
     std::vector<Range> ranges;
     std::vector<std::optional<int>> becomes;
-    /// The tensor in the index, and the axis of `shape` that it picks from.
-    std::optional<std::pair<Tensor, int>> picks;
+    /// The tensors in the index, each with the axis of `shape` that it picks from.
+    Picks picks;
 };
 
 /// Beyond any axis, and far from overflow.
@@ -122,26 +123,14 @@ Selection match(Builder& builder, const Tensor& x, const std::vector<Subscript>&
         Range range{.first = 0, .count = axis.size};
         if (const auto* slice = std::get_if<Slice>(&subscript); slice && (slice->start || slice->stop || slice->step))
             range = rangeOfSlice(builder, *slice, axis.size);
-        if (const auto* picks = std::get_if<Tensor>(&subscript)) {
-            if (selection.picks)
-                throw Error("an index can hold only one tensor; for x[arange(n), i], write "
-                            "gather(x, 1, i[:, None]).squeeze(1)");
-            selection.picks = {*picks, rankOf(selection.shape)};
-        }
+        if (const auto* picks = std::get_if<Tensor>(&subscript))
+            selection.picks.emplace_back(*picks, rankOf(selection.shape));
         axis.size = range.count;
         selection.ranges.push_back(range);
         selection.becomes.emplace_back(rankOf(selection.shape));
         selection.shape.push_back(axis);
     }
     return selection;
-}
-
-void requireIntegers(const Tensor& picks) {
-    if (picks.type == DataType::Bool)
-        throw Error("a mask cannot be an index, since the result's size would depend on the data; write "
-                    "where(mask, a, b) or x.masked_fill(mask, value)");
-    if (isFloat(picks.type))
-        throw Error("an index must be an integer tensor, not " + describe(picks) + "; cast it with .long()");
 }
 
 /// What the description alone shows of a tensor's elements: its first, and the constants that it chooses among.
@@ -173,40 +162,144 @@ std::vector<Expr> constantElementsOf(const Program& program, ValueId id, int dep
     return elements;
 }
 
-/// `x` at `index`, with `axis` read from `picks`, which has the result's shape; 0 outside the axis.
-Tensor lookUp(Builder& builder, const Tensor& x, int axis, const Tensor& picks, std::vector<Expr> index) {
-    for (const Expr& pick : constantElementsOf(builder.program(), picks.id))
-        if (pick.asInteger().value_or(0) < 0) {
-            builder.warn(fmt::format("the index {} in a tensor or a list reads 0 here, and does not count from the "
-                                     "end; add the size of the axis",
-                                     *pick.asInteger()));
-            break;
-        }
-    index[axis] = cast(Type::index(), operandVariable(1, picks.type));
-    const Tensor read = builder.add(Reindex{std::move(index)}, {x, picks}, x.type, picks.shape);
-    const DataType type = computeType(picks.type);
-    const Expr last = x.shape[axis].size - 1;
-    const Expr highest = cast(type, type == DataType::I32 ? min(last, std::numeric_limits<int>::max()) : last);
-    Tensor result = map(builder, {read, picks}, x.type, [&](const Elements& e) {
-        return select(lessEqual(zero(type), e[1]) & lessEqual(e[1], highest), e[0], zero(e[0].type()));
+/// `x` at `index`, with some axes read from tensors that have the result's shape; 0 outside those axes.
+Tensor lookUp(Builder& builder, const Tensor& x, const Picks& picks, std::vector<Expr> index) {
+    std::vector<Tensor> operands{x};
+    for (const auto& [tensor, axis] : picks) {
+        for (const Expr& pick : constantElementsOf(builder.program(), tensor.id))
+            if (pick.asInteger().value_or(0) < 0) {
+                builder.warn(fmt::format("the index {} in a tensor or a list reads 0 here, and does not count from the "
+                                         "end; add the size of the axis",
+                                         *pick.asInteger()));
+                break;
+            }
+        index[axis] = cast(Type::index(), operandVariable(static_cast<int>(operands.size()), tensor.type));
+        operands.push_back(tensor);
+    }
+    operands[0] = builder.add(Reindex{std::move(index)}, operands, x.type, operands[1].shape);
+    builder.locateIndices(operands[0]);
+    Tensor result = map(builder, {operands.begin(), operands.end()}, x.type, [&](const Elements& e) {
+        Expr inside = boolean(true);
+        for (std::size_t k = 0; k < picks.size(); ++k)
+            inside = inside & isWithin(e[k + 1], x.shape[picks[k].second].size);
+        return select(inside, e[0], zero(e[0].type()));
     });
     result.isRounded = x.isRounded;
     result.typeFrom = x.typeFrom;
     return result;
 }
 
-Tensor indexSelect(Builder& builder, const Tensor& x, int axis, const Tensor& picks) {
-    requireIntegers(picks);
-    if (picks.type == DataType::U8)
-        builder.warn("a u8 index holds positions here, but is a mask in PyTorch; cast it with .long()");
-    Shape shape = x.shape;
-    shape.insert(shape.erase(shape.begin() + axis), picks.shape.begin(), picks.shape.end());
-    std::vector<Expr> index, pickIndex;
-    for (int k = 0; k < rankOf(x.shape); ++k)
-        index.push_back(positionVariable(k <= axis ? k : k + rankOf(picks.shape) - 1));
-    for (int k = 0; k < rankOf(picks.shape); ++k)
-        pickIndex.push_back(positionVariable(axis + k));
-    return lookUp(builder, x, axis, reindex(builder, picks, shape, pickIndex), index);
+/// The elements that an index with tensors picks.
+struct Picked {
+    Shape shape;
+    /// With that shape, each with its axis of the selection.
+    Picks picks{};
+    /// For each axis of the selection, its position among those of `shape`; 0 where a tensor gives it.
+    std::vector<Expr> index{};
+};
+
+/// The tensors broadcast. Their axes take the place of those that they pick from if these are neighbours, and
+/// otherwise come first.
+Picked pick(Builder& builder, const Selection& selection) {
+    Shape common;
+    for (const auto& [tensor, axis] : selection.picks) {
+        requireIntegers(tensor);
+        if (tensor.type == DataType::U8)
+            builder.warn("a u8 index holds positions here, but is a mask in PyTorch; cast it with .long()");
+        common = commonShape(common, tensor.shape);
+    }
+    const int first = selection.picks.front().second;
+    const int start = selection.picks.back().second - first + 1 == std::ssize(selection.picks) ? first : 0;
+    Picked picked;
+    for (int axis = 0; axis < rankOf(selection.shape); ++axis) {
+        if (axis == start)
+            picked.shape.insert(picked.shape.end(), common.begin(), common.end());
+        const bool isPicked = std::ranges::count(selection.picks, axis, &Picks::value_type::second) > 0;
+        picked.index.push_back(isPicked ? 0 : positionVariable(rankOf(picked.shape)));
+        if (!isPicked)
+            picked.shape.push_back(selection.shape[axis]);
+    }
+    std::vector<Expr> inCommon;
+    for (int k = 0; k < rankOf(common); ++k)
+        inCommon.push_back(positionVariable(start + k));
+    for (const auto& entry : selection.picks) {
+        const Tensor spread = broadcastTo(builder, entry.first, common, [&] {
+            return fmt::format("cannot broadcast the index {} to {}, with the others", describe(entry.first),
+                               describe(common));
+        });
+        picked.picks.emplace_back(reindex(builder, spread, picked.shape, inCommon), entry.second);
+    }
+    return picked;
+}
+
+/// The tensor's index, from the selection's.
+std::vector<Expr> indexInto(const Selection& selection, const std::vector<Expr>& positions) {
+    std::vector<Expr> index;
+    for (std::size_t axis = 0; axis < selection.ranges.size(); ++axis) {
+        const Range& range = selection.ranges[axis];
+        const Expr moved = selection.becomes[axis] ? positions[*selection.becomes[axis]] * range.step : 0;
+        index.push_back(range.isBackward ? range.first - moved : range.first + moved);
+    }
+    return index;
+}
+
+Tensor assignedPart(Builder& builder, const Tensor& x, const Tensor& given, const Shape& shape) {
+    Tensor part = given;
+    while (part.shape.size() > shape.size() && isOne(part.shape.front()))
+        part = dropAxes(builder, part, {0});
+    return broadcastTo(builder, part, shape, [&] {
+        return fmt::format("cannot assign {} to {} of {}", describe(given), describe(shape), describe(x));
+    });
+}
+
+/// Null unless the index is a mask, with nothing else but whole axes.
+const Subscript* onlyMaskIn(const std::vector<Subscript>& index) {
+    const Subscript* mask = nullptr;
+    for (const Subscript& subscript : index) {
+        const auto* tensor = std::get_if<Tensor>(&subscript);
+        const auto* slice = std::get_if<Slice>(&subscript);
+        if (tensor && tensor->type == DataType::Bool && !mask)
+            mask = &subscript;
+        else if (slice ? slice->start || slice->stop || slice->step : !std::holds_alternative<Ellipsis>(subscript))
+            return nullptr;
+    }
+    return mask;
+}
+
+Tensor setWhere(Builder& builder, const Tensor& x, const std::vector<Subscript>& index, const Subscript* place,
+                const Operand& value) {
+    const auto* given = std::get_if<Tensor>(&value);
+    if (given && !std::ranges::all_of(given->shape, isOne))
+        throw Error(
+            "through a mask only one value can be assigned, since the data decides how many it picks; to choose "
+            "element by element, write where(mask, a, x)");
+    Tensor mask = std::get<Tensor>(*place);
+    const bool countsFromEnd =
+        std::any_of(index.data(), place, [](const Subscript& s) { return std::holds_alternative<Ellipsis>(s); });
+    const auto after =
+        countsFromEnd ? &index.back() - place : rankOf(x.shape) - rankOf(mask.shape) - (place - index.data());
+    const auto context = [&, shown = describe(mask)] {
+        return fmt::format("the mask {} does not fit {}", shown, describe(x));
+    };
+    if (after < 0)
+        throw Error(context());
+    for (int added = 0; added < after; ++added)
+        mask = insertAxis(builder, mask, rankOf(mask.shape));
+    const Operand fill = given ? withShape(builder, *given, {}) : asElementOf(builder, x, value, OutOfRange::Stays);
+    Tensor result = map(builder, {x, broadcastTo(builder, mask, x.shape, context), fill}, x.type,
+                        [&](const Elements& e) { return select(e[1], convert(x.type, e[2]), e[0]); });
+    result.typeFrom = x.typeFrom;
+    return result;
+}
+
+Tensor setPicked(Builder& builder, const Tensor& x, const Selection& selection, const Operand& value,
+                 std::optional<ReduceKind> combine) {
+    Picked picked = pick(builder, selection);
+    for (auto& [tensor, axis] : picked.picks)
+        axis = static_cast<int>(std::ranges::find(selection.becomes, axis) - selection.becomes.begin());
+    const auto* given = std::get_if<Tensor>(&value);
+    return scatter(builder, x, picked.picks, indexInto(selection, picked.index),
+                   given ? assignedPart(builder, x, *given, picked.shape) : value, combine);
 }
 
 /// Where `position` is in the range, and its number there.
@@ -224,20 +317,24 @@ std::pair<Expr, Expr> locate(const Range& range, const Expr& position) {
 
 Tensor getItem(Builder& builder, const Tensor& x, const std::vector<Subscript>& index) {
     const Selection selection = match(builder, x, index);
-    std::vector<Expr> from;
-    for (std::size_t axis = 0; axis < x.shape.size(); ++axis) {
-        const Range& range = selection.ranges[axis];
-        const Expr moved = selection.becomes[axis] ? positionVariable(*selection.becomes[axis]) * range.step : 0;
-        from.push_back(range.isBackward ? range.first - moved : range.first + moved);
-    }
-    const Tensor view = reindex(builder, x, selection.shape, from);
-    return selection.picks ? indexSelect(builder, view, selection.picks->second, selection.picks->first) : view;
+    Tensor view = reindex(builder, x, selection.shape, indexInto(selection, positionsOf(selection.shape)));
+    if (selection.picks.empty())
+        return view;
+    const Picked picked = pick(builder, selection);
+    return lookUp(builder, view, picked.picks, picked.index);
+}
+
+Tensor addToItem(Builder& builder, const Tensor& x, const std::vector<Subscript>& index, const Operand& value) {
+    return setPicked(builder, x, match(builder, x, index), value, ReduceKind::Sum);
 }
 
 Tensor setItem(Builder& builder, const Tensor& x, const std::vector<Subscript>& index, const Operand& value) {
+    if (const Subscript* mask = onlyMaskIn(index))
+        return setWhere(builder, x, index, mask, value);
     const Selection selection = match(builder, x, index);
-    if (selection.picks)
-        throw Error("cannot assign through a tensor index; for a mask, write x = where(mask, value, x)");
+    if (!selection.picks.empty())
+        return setPicked(builder, x, selection, value, std::nullopt);
+
     Expr inside = boolean(true);
     std::vector<Expr> from(selection.shape.size(), 0);
     for (int axis = 0; axis < rankOf(x.shape); ++axis) {
@@ -249,16 +346,8 @@ Tensor setItem(Builder& builder, const Tensor& x, const std::vector<Subscript>& 
     builder.fixWhenPlanning(inside);
 
     Operand spread = asElementOf(builder, x, value, OutOfRange::Stays);
-    if (const auto* given = std::get_if<Tensor>(&value)) {
-        Tensor part = *given;
-        while (part.shape.size() > selection.shape.size() && isOne(part.shape.front()))
-            part = dropAxes(builder, part, {0});
-        part = broadcastTo(builder, part, selection.shape, [&] {
-            return fmt::format("cannot assign {} to {} of {}", describe(*given), describe(selection.shape),
-                               describe(x));
-        });
-        spread = reindex(builder, part, x.shape, from);
-    }
+    if (const auto* given = std::get_if<Tensor>(&value))
+        spread = reindex(builder, assignedPart(builder, x, *given, selection.shape), x.shape, from);
     Tensor result = map(builder, {x, spread}, x.type,
                         [&](const Elements& e) { return select(inside, convert(x.type, e[1]), e[0]); });
     result.typeFrom = x.typeFrom;
@@ -266,20 +355,18 @@ Tensor setItem(Builder& builder, const Tensor& x, const std::vector<Subscript>& 
 }
 
 Tensor gather(Builder& builder, const Tensor& x, int axis, const Tensor& picks) {
-    requireIntegers(picks);
-    const auto context = [&] { return fmt::format("cannot gather from {} by {}", describe(x), describe(picks)); };
-    if (x.shape.size() != picks.shape.size())
-        throw Error(context() + ": the numbers of axes differ");
-    for (int k = 0; k < rankOf(x.shape); ++k) {
-        const Axis &have = x.shape[k], &want = picks.shape[k];
-        if (isStar(have) || isStar(want))
-            builder.requireEqual(have, want, context);
-        else if (k != axis)
-            builder.require(lessEqual(want.size, have.size),
-                            [&] { return context() + ": an axis of the index has size {}, more than {}"; },
-                            {want.size, have.size});
-    }
-    return lookUp(builder, x, axis, picks, positionsOf(x.shape));
+    requireFits(builder, x, axis, picks,
+                [&] { return fmt::format("cannot gather from {} by {}", describe(x), describe(picks)); });
+    return lookUp(builder, x, {{picks, axis}}, positionsOf(x.shape));
+}
+
+Tensor gatherInside(Builder& builder, const Tensor& x, int axis, const Tensor& picks) {
+    std::vector<Expr> index = positionsOf(x.shape);
+    index[axis] = cast(Type::index(), operandVariable(1, picks.type));
+    Tensor result = builder.add(Reindex{std::move(index)}, {x, picks}, x.type, picks.shape);
+    result.isRounded = x.isRounded;
+    result.typeFrom = x.typeFrom;
+    return result;
 }
 
 } // namespace tileroll::ir

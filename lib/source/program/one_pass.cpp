@@ -1,5 +1,7 @@
 #include "program/one_pass.hpp"
 
+#include "program/rewrite.hpp"
+
 #include <algorithm>
 #include <limits>
 
@@ -10,10 +12,7 @@ class OnePassRewriter {
 public:
     explicit OnePassRewriter(Program& program) : program_(program) {}
 
-    ValueId add(Value value) {
-        program_.values.push_back(std::move(value));
-        return ValueId(program_.values.size() - 1);
-    }
+    ValueId add(Value value) { return append(program_, std::move(value)); }
 
     /// What can take the place of a reduction. The values that it needs are added.
     std::optional<Value> inOnePass(const Value& second) {
@@ -147,25 +146,17 @@ Expr placeIfBest(const Expr& element, const Expr& best, int axis) {
 
 Program withOnePassFolds(const Program& program, const std::function<bool(const Expr&)>& isLong) {
     // Every reduction is matched against the values as they were, so that no choice changes a later one's numbers.
-    Program result = program;
-    result.values.clear();
-    OnePassRewriter rewriter(result);
-    std::vector<ValueId> numbers;
     std::vector<std::pair<ValueId, Value>> replacements;
-    for (Value value : program.values) {
-        for (ValueId& operand : value.operands)
-            operand = numbers[std::size_t(operand)];
+    Program result = withValuesRebuilt(program, [&](Program& rebuilt, const Value& value) {
+        OnePassRewriter rewriter(rebuilt);
         const auto onePass = std::holds_alternative<Reduce>(value.operation) ? rewriter.inOnePass(value) : std::nullopt;
-        numbers.push_back(rewriter.add(value));
+        const ValueId id = rewriter.add(value);
         if (onePass && isLong(rewriter.termsOf(value)))
-            replacements.emplace_back(numbers.back(), *onePass);
-    }
+            replacements.emplace_back(id, *onePass);
+        return id;
+    });
     for (auto& [id, value] : replacements)
         result.values[std::size_t(id)] = std::move(value);
-    for (Output& output : result.outputs)
-        output.value = numbers[std::size_t(output.value)];
-    for (DeviceSplit& split : result.deviceSplits)
-        split.sizes = numbers[std::size_t(split.sizes)];
     return result;
 }
 

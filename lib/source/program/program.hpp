@@ -1,10 +1,11 @@
-// A Program is a list of tensor operations of eight kinds, for one item. The builder has already applied PyTorch's
+// A Program is a list of tensor operations of twelve kinds, for one item. The builder has already applied PyTorch's
 // rules: types are promoted, broadcasts are explicit, and softmax, pad, layouts and the like are spelt out.
 #pragma once
 
 #include <tileroll/schedule.hpp>
 #include <tileroll/unstable/buffer.hpp>
 
+#include <optional>
 #include <variant>
 
 namespace tileroll::ir {
@@ -55,8 +56,42 @@ struct Reduce {
 /// converted to the result's compute type.
 struct Product {};
 
+/// Part `part` of the state after each position along `axis`. The operands are the parts of the terms, which are
+/// states themselves, and the value has the type of that part.
+struct Scan {
+    ReduceKind kind;
+    int axis;
+    int part = 0;
+    // Lowering adds these: see chunks.hpp.
+    /// Each run of so many positions but the first starts from a state that further operands hold, one run earlier.
+    Expr chunk{};
+    /// Only the last position is kept, and the axis has size 1.
+    bool onlyLast = false;
+};
+
+/// Operand 0, with each element of operand 1 written at `index`, or combined with what is there. The index is as a
+/// Reindex's, over the shape of operand 1, which further operands have too. Outside operand 0 nothing is written.
+/// Without `combine` the result is rounded to its type, and of several writes to one element any may win.
+struct Scatter {
+    std::vector<Expr> index;
+    std::optional<ReduceKind> combine{};
+};
+
+/// The positions along `axis` of the operand's least elements, in rising order, and of equals the lower first. The
+/// operand is I32 or I64, and the value's shape says how many are wanted.
+struct Sort {
+    int axis;
+};
+
+/// For each element of operand 1, how many of the last axis of operand 0 are less, or with `right` not greater.
+/// That axis must rise. Both are I32 or both I64, and operand 0 has one axis, or the other's leading axes.
+struct Search {
+    bool right;
+};
+
 struct Value {
-    std::variant<Input, Map, Permute, Reshape, Reindex, JoinItems, Reduce, Product> operation;
+    std::variant<Input, Map, Permute, Reshape, Reindex, JoinItems, Reduce, Product, Scan, Scatter, Sort, Search>
+        operation;
     std::vector<ValueId> operands{};
     DataType type = DataType::F32;
     /// A `*S` is one axis.
@@ -64,6 +99,8 @@ struct Value {
     bool perItem = false;
     /// The user's name for it, if it has one.
     std::string name{};
+    /// For a gather or a scatter that the user wrote: its place in the description, or else what it is.
+    std::string place{};
 };
 
 /// The variables of a Map's body and a Reindex's index. A Position has a lower bound of 0 and no upper one.
@@ -75,7 +112,7 @@ struct ScalarInput {
     Expr variable;
     /// A constant, or no expression.
     Expr defaultValue{};
-    /// It seeds a stochastic rounding, so it may also be given as an unsigned integer, whose 64 bits it takes.
+    /// It seeds random numbers, so it may also be given as an unsigned integer, whose 64 bits it takes.
     bool isSeed = false;
 };
 

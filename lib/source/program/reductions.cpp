@@ -27,10 +27,6 @@ Tensor reduce(Builder& builder, const Tensor& x, Axes axes, ReduceKind kind) {
     return builder.add(Reduce{kind, axes}, {x}, x.type, shape);
 }
 
-Tensor applied(Builder& builder, std::string_view function, const std::vector<Operand>& operands) {
-    return std::get<Tensor>(elementwise(builder, function, operands));
-}
-
 Expr countOf(const Tensor& x, const Axes& axes) {
     Shape reduced;
     for (const int axis : axes)
@@ -72,18 +68,14 @@ Tensor normOfAnyOrder(Builder& builder, const Tensor& x, const Axes& axes, const
     });
 }
 
-DataType productType(const Tensor& a, const Tensor& b) {
-    const DataType type = promote(arithmeticType(a.type), arithmeticType(b.type));
-    if (type == DataType::Bool)
-        throw Error("@ takes numbers, not bools; cast them");
-    return isFloat(type) ? type : computeType(type);
-}
-
 } // namespace
 
 Tensor sum(Builder& builder, const Tensor& x, const Axes& axes) {
-    const DataType type = isFloat(x.type) ? arithmeticType(x.type) : DataType::I64;
-    return reduce(builder, keepType(builder, x, type), axes, ReduceKind::Sum);
+    return reduce(builder, keepType(builder, x, totalType(x.type)), axes, ReduceKind::Sum);
+}
+
+Tensor prod(Builder& builder, const Tensor& x, const Axes& axes) {
+    return reduce(builder, keepType(builder, x, totalType(x.type)), axes, ReduceKind::Prod);
 }
 
 Tensor mean(Builder& builder, const Tensor& x, const Axes& axes) {
@@ -163,6 +155,13 @@ Tensor softmax(Builder& builder, const Tensor& x, const Axes& axes) {
 Tensor logSoftmax(Builder& builder, const Tensor& x, const Axes& axes) {
     const auto [shifted, total] = shiftedWithTotal(builder, floats(builder, x, "log_softmax"), axes);
     return applied(builder, "sub", {shifted, applied(builder, "log", {total})});
+}
+
+DataType productType(const Tensor& a, const Tensor& b) {
+    const DataType type = promote(arithmeticType(a.type), arithmeticType(b.type));
+    if (type == DataType::Bool)
+        throw Error("@ takes numbers, not bools; cast them");
+    return isFloat(type) ? type : computeType(type);
 }
 
 Tensor matmul(Builder& builder, const Tensor& a, const Tensor& b) {

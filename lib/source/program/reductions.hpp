@@ -7,7 +7,13 @@ namespace tileroll::ir {
 
 using Axes = std::vector<int>;
 
+/// The type in which sums and products of a type are given.
+inline DataType totalType(DataType type) {
+    return isFloat(type) ? arithmeticType(type) : DataType::I64;
+}
+
 Tensor sum(Builder& builder, const Tensor& x, const Axes& axes);
+Tensor prod(Builder& builder, const Tensor& x, const Axes& axes);
 Tensor mean(Builder& builder, const Tensor& x, const Axes& axes);
 Tensor variance(Builder& builder, const Tensor& x, const Axes& axes, const Expr& correction);
 Tensor norm(Builder& builder, const Tensor& x, const Axes& axes, const Expr& p);
@@ -19,6 +25,7 @@ Tensor logSumExp(Builder& builder, const Tensor& x, const Axes& axes);
 Tensor softmax(Builder& builder, const Tensor& x, const Axes& axes);
 Tensor logSoftmax(Builder& builder, const Tensor& x, const Axes& axes);
 
+DataType productType(const Tensor& a, const Tensor& b);
 Tensor matmul(Builder& builder, const Tensor& a, const Tensor& b);
 
 } // namespace tileroll::ir

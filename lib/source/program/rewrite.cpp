@@ -20,6 +20,9 @@ void forEachExpression(MaybeConstValue& value, Visit&& visit) {
     if (auto* reindex = std::get_if<Reindex>(&value.operation))
         for (auto& index : reindex->index)
             visit(index);
+    if (auto* scatter = std::get_if<Scatter>(&value.operation))
+        for (auto& index : scatter->index)
+            visit(index);
 }
 
 std::size_t at(ValueId id) {
@@ -86,6 +89,48 @@ std::vector<Expr> expressionsOf(const Value& value) {
     std::vector<Expr> all;
     forEachExpression(value, [&](const Expr& e) { all.push_back(e); });
     return all;
+}
+
+void rewriteExpressions(Value& value, const std::function<Expr(const Expr&)>& rewrite) {
+    forEachExpression(value, [&](Expr& e) { e = rewrite(e); });
+}
+
+Program withValuesRebuilt(const Program& program, const std::function<ValueId(Program&, Value)>& rebuild) {
+    Program result = program;
+    result.values.clear();
+    std::vector<ValueId> numbers;
+    for (Value value : program.values) {
+        for (ValueId& operand : value.operands)
+            operand = numbers[at(operand)];
+        numbers.push_back(rebuild(result, std::move(value)));
+    }
+    for (Output& output : result.outputs)
+        output.value = numbers[at(output.value)];
+    for (DeviceSplit& split : result.deviceSplits)
+        split.sizes = numbers[at(split.sizes)];
+    return result;
+}
+
+ValueId append(Program& program, Value value) {
+    program.values.push_back(std::move(value));
+    return static_cast<ValueId>(program.values.size() - 1);
+}
+
+bool isBroadcast(const Program& program, const Value& value) {
+    if (value.operands.size() != 1)
+        return false;
+    const auto* reindex = std::get_if<Reindex>(&value.operation);
+    if (!reindex)
+        return std::holds_alternative<Reshape>(value.operation);
+    const auto keepsAxis = [&](const Expr& position, const Expr& size) {
+        const Variable* axis = position.asVariable();
+        return size == Expr(1) || (axis && axis->origin == Origin::Position && value.shape[axis->id] == size);
+    };
+    return std::ranges::equal(reindex->index, program[value.operands[0]].shape, keepsAxis);
+}
+
+bool usesOperands(const Expr& e) {
+    return std::ranges::any_of(variablesOf(e), [](const Expr& v) { return v.asVariable()->origin == Origin::Operand; });
 }
 
 std::string describe(const Requirement& requirement) {

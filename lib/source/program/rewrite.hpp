@@ -9,6 +9,16 @@ namespace tileroll::ir {
 
 /// A value's sizes, then the expressions of its operation.
 std::vector<Expr> expressionsOf(const Value& value);
+void rewriteExpressions(Value& value, const std::function<Expr(const Expr&)>& rewrite);
+/// Whether a Map's body or an index has an Operand variable.
+bool usesOperands(const Expr& e);
+/// Whether it is a view that shows every element of its operand, all equally often.
+bool isBroadcast(const Program& program, const Value& value);
+
+ValueId append(Program& program, Value value);
+/// Gives `rebuild` each value in turn, with its operands in the new program. It appends what takes the value's place.
+Program withValuesRebuilt(const Program& program, const std::function<ValueId(Program&, Value)>& rebuild);
+
 /// Its message, with the expressions written out.
 std::string describe(const Requirement& requirement);
 /// With `show`'s text for each expression.

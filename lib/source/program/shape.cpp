@@ -78,6 +78,13 @@ std::vector<Expr> positionsOf(const Shape& shape) {
     return positions;
 }
 
+Expr rowMajorIndex(const Shape& shape) {
+    Expr index = 0;
+    for (int axis = 0; axis < rankOf(shape); ++axis)
+        index = index * shape[axis].size + positionVariable(axis);
+    return index;
+}
+
 int axisAt(const Shape& shape, std::int64_t dim) {
     const int rank = rankOf(shape);
     const auto star = starOf(shape);

@@ -32,6 +32,8 @@ void checkLimits(const Shape& shape, int mostAxes = maxAxes);
 Expr elementCount(const Shape& shape);
 /// The index of an element at its own place.
 std::vector<Expr> positionsOf(const Shape& shape);
+/// Its number among all the elements.
+Expr rowMajorIndex(const Shape& shape);
 
 /// The entry that PyTorch's `dim` names. Throws Error.
 int axisAt(const Shape& shape, std::int64_t dim);

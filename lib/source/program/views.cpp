@@ -273,4 +273,13 @@ Tensor roll(Builder& builder, const Tensor& x, const Expr& shift, int axis) {
     return reindex(builder, x, x.shape, std::move(index));
 }
 
+Tensor repeat(Builder& builder, const Tensor& x, int axis, const Expr& count, bool interleaved) {
+    Shape shape = x.shape;
+    std::vector<Expr> index = positionsOf(shape);
+    shape[axis].size = shape[axis].size * builder.extent(count);
+    if (count != Expr(1))
+        index[axis] = interleaved ? floorDiv(index[axis], count) : mod(index[axis], x.shape[axis].size);
+    return reindex(builder, x, shape, std::move(index));
+}
+
 } // namespace tileroll::ir

@@ -34,4 +34,7 @@ Tensor expand(Builder& builder, const Tensor& x, Shape shape);
 Tensor flip(Builder& builder, const Tensor& x, const std::vector<int>& axes);
 Tensor roll(Builder& builder, const Tensor& x, const Expr& shift, int axis);
 
+/// Each element of `axis` so many times in a row; or, if not `interleaved`, the whole axis so many times.
+Tensor repeat(Builder& builder, const Tensor& x, int axis, const Expr& count, bool interleaved);
+
 } // namespace tileroll::ir

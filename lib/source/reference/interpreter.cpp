@@ -1,10 +1,13 @@
 #include "reference/interpreter.hpp"
 
+#include "reference/order.hpp"
 #include "reference/sums.hpp"
+#include "reference/total.hpp"
 #include "support/check.hpp"
 #include "support/stack.hpp"
 
 #include <cmath>
+#include <map>
 
 namespace tileroll::reference {
 namespace {
@@ -131,6 +134,13 @@ private:
                        [&](const ir::JoinItems& joining) { join(joining, value.operands[0], result); },
                        [&](const ir::Reduce& r) { reduce(r.kind, value.type, operand(0), result, symbols_.mode()); },
                        [&](const ir::Product&) { multiply(factor(0), factor(1), value.type, result, symbols_.mode()); },
+                       [&](const ir::Scan& scanning) {
+                           scan(scanning, program_[value.operands[0]].type,
+                                {operand(0), operand(value.operands.size() - 1)}, result, symbols_.mode());
+                       },
+                       [&](const ir::Scatter& scattering) { scatter(scattering, value, item, result); },
+                       [&](const ir::Sort& sorting) { sort(sorting.axis, operand(0), result); },
+                       [&](const ir::Search& searching) { search(searching.right, operand(0), operand(1), result); },
                    },
                    value.operation);
         return result;
@@ -176,26 +186,64 @@ private:
         }
     }
 
-    void reindex(const std::vector<Expr>& index, const ir::Value& value, std::size_t item, const Array& result) {
-        // The result first holds each element's place in the operand, or one of these.
-        constexpr Key outside = -1;
-        constexpr Key uncertain = -2;
-        const Array& operand = arrayOf(value.operands[0], item);
-        std::ranges::fill(result.elements, exactly(0));
-        const Array along = Array::allocate(result.shape);
+    /// In `places`, for an index that is outside its operand, and one that depends on how a float was rounded.
+    static constexpr Key outside = -1;
+    static constexpr Key uncertain = -2;
+
+    /// Gives each of `places` the number of the element of the first operand that `index` names.
+    void locate(const std::vector<Expr>& index, const ir::Value& value, std::size_t item, const Array& places) {
+        std::ranges::fill(places.elements, exactly(0));
+        const Array along = Array::allocate(places.shape);
         for (std::size_t axis = 0; axis < index.size(); ++axis) {
             evaluateEverywhere(index[axis], value, item, along);
-            const std::int64_t size = operand.shape[axis];
-            for (std::size_t i = 0; i < result.elements.size(); ++i) {
-                Key& place = result.elements[i].low;
+            const std::int64_t size = arrayOf(value.operands[0], item).shape[axis];
+            for (std::size_t i = 0; i < places.elements.size(); ++i) {
+                Key& place = places.elements[i].low;
                 const Range at = along.elements[i];
                 if (place >= 0)
                     place = !at.isExact() ? uncertain : at.low < 0 || at.low >= size ? outside : place * size + at.low;
             }
         }
+    }
+
+    void reindex(const std::vector<Expr>& index, const ir::Value& value, std::size_t item, const Array& result) {
+        locate(index, value, item, result);
+        const Array& operand = arrayOf(value.operands[0], item);
         const Range unknown = anything(computeType(value.type));
         for (Range& element : result.elements)
             element = element.low >= 0 ? operand.elements[element.low] : element.low == outside ? exactly(0) : unknown;
+    }
+
+    void scatter(const ir::Scatter& scattering, const ir::Value& value, std::size_t item, const Array& result) {
+        const Array& source = arrayOf(value.operands[1], item);
+        const Array places = Array::allocate(source.shape);
+        locate(scattering.index, value, item, places);
+        const DataType wide = computeType(value.type);
+        if (std::ranges::count(places.elements, uncertain, &Range::low) > 0) {
+            std::ranges::fill(result.elements, anything(wide));
+            return;
+        }
+        std::ranges::copy(arrayOf(value.operands[0], item).elements, result.elements.begin());
+        std::map<Key, Total> totals;
+        std::vector<bool> isWritten(result.elements.size());
+        for (std::size_t i = 0; i < source.elements.size(); ++i) {
+            const Key place = places.elements[i].low;
+            if (place == outside)
+                continue;
+            Range& element = result.elements[place];
+            if (scattering.combine && !isWritten[place])
+                totals.try_emplace(place, *scattering.combine, wide, symbols_.mode()).first->second.add(element);
+            if (scattering.combine)
+                totals.at(place).add(source.elements[i]);
+            else
+                element = isWritten[place] && symbols_.mode() == Mode::Tolerant ? hull(element, source.elements[i])
+                                                                                : source.elements[i];
+            isWritten[place] = true;
+        }
+        for (const auto& [place, total] : totals)
+            result.elements[place] = total.range();
+        for (Range& element : result.elements)
+            element = convert(wide, value.type, stored(value.type, value.type, element));
     }
 
     void join(const ir::JoinItems& joining, ir::ValueId list, const Array& result) {

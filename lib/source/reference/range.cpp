@@ -158,6 +158,10 @@ Range realRange(const Operation& operation, Range a, Range b, Range c) {
         const double bulge = std::min(std::pow(realOf(a.high) - realOf(a.low), 2) / 8, 2.0);
         return {keyOf(roundTo(type, realOf(ends.low) - bulge)), keyOf(roundTo(type, realOf(ends.high) + bulge))};
     }
+    // Between its poles the tangent rises.
+    if (operation.op == Op::Tan &&
+        (realOf(a.high) - realOf(a.low) > 3 || std::tan(realOf(a.low)) > std::tan(realOf(a.high))))
+        return anything(type);
     if (operation.op == Op::Mod && !atCorners({Op::FloorDiv, type, type, 2, Mode::Nominal}, a, b, c).isExact())
         return hull(b, eitherZero);
     return ends;

@@ -1,5 +1,6 @@
 #include "reference/reference.hpp"
 
+#include "program/index_counts.hpp"
 #include "reference/interpreter.hpp"
 
 #include <fmt/format.h>
@@ -104,6 +105,25 @@ std::int64_t countMultiplyAdds(const ir::Program& program, const Arguments& inpu
                 count += byteCount(symbols.shapeOf(value, item), 1) *
                          symbols.shapeOf(program[value.operands[0]], item).back();
     return count;
+}
+
+IndicesOutside countIndicesOutside(const ir::Program& program, const Arguments& inputs) {
+    const ir::IndexCounts counts = ir::indexCountsOf(program);
+    IndicesOutside found;
+    if (counts.places.empty())
+        return found;
+    Arguments own = inputs;
+    std::erase_if(own.tensors, [&](const auto& entry) {
+        return std::ranges::count(counts.program.buffers, entry.first, &Buffer::name) == 0;
+    });
+    const HostArguments results = run(counts.program, own);
+    for (std::size_t place = 0; place < counts.places.size(); ++place) {
+        const std::int64_t count = load(DataType::I64, results.tensors.at(counts.outputFor(place)).front().data).low;
+        found.count += count;
+        if (count > 0)
+            found.messages.push_back(counts.describe(place, count));
+    }
+    return found;
 }
 
 } // namespace tileroll::reference

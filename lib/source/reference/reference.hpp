@@ -29,4 +29,13 @@ Verdict check(const ir::Program& program, const Arguments& inputs, const Argumen
 /// In all the matrix products.
 std::int64_t countMultiplyAdds(const ir::Program& program, const Arguments& inputs);
 
+struct IndicesOutside {
+    std::int64_t count = 0;
+    /// For each place in the description that has any.
+    std::vector<std::string> messages{};
+};
+
+/// The indices of gathers and scatters that are outside their axes.
+IndicesOutside countIndicesOutside(const ir::Program& program, const Arguments& inputs);
+
 } // namespace tileroll::reference

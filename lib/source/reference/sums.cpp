@@ -1,55 +1,12 @@
 #include "reference/sums.hpp"
 
 #include "reference/numbers.hpp"
+#include "reference/total.hpp"
 
 #include <cmath>
 
 namespace tileroll::reference {
 namespace {
-
-struct Sum {
-    /// Of the terms' bounds.
-    long double low = 0;
-    long double high = 0;
-    /// Of their finite magnitudes, which no partial sum exceeds in any order. Infinite if a term is wild.
-    double magnitude = 0;
-    /// Whole numbers add up exactly while they fit the significand.
-    bool isWhole = true;
-    /// No error makes a sum of squares negative, and so its root NaN.
-    bool mayBeNegative = false;
-};
-
-bool isWhole(Range term) {
-    return term.isExact() && realOf(term.low) == std::trunc(realOf(term.low));
-}
-
-double finiteMagnitude(double value) {
-    return std::isfinite(value) ? std::abs(value) : 0;
-}
-
-/// Rounding errors add up as a random walk does, and a kernel must cut a long sum into short ones. The worst case,
-/// a rounding of the whole magnitude per term, would soon let a sum that lacks terms pass.
-double roundingsAllowed(std::int64_t terms) {
-    const auto count = static_cast<double>(terms);
-    return std::min({2 * count, 8 * std::sqrt(count), 512.0});
-}
-
-Range rangeOf(const Sum& sum, std::int64_t terms, DataType type, Mode mode) {
-    const auto rounded = [&](long double value) { return keyOf(roundTo(type, static_cast<double>(value))); };
-    if (mode == Mode::Nominal || terms == 0)
-        return exactly(rounded(sum.low));
-    const double unit = type == DataType::F32 ? 0x1p-24 : 0x1p-53;
-    const double smallest = type == DataType::F32 ? 0x1p-149 : 0x1p-1074;
-    const bool isExact = sum.isWhole && sum.magnitude * unit <= 1;
-    const double error = isExact ? 0 : roundingsAllowed(terms) * (unit * sum.magnitude + smallest);
-    if (!(sum.magnitude + error < largestOf(type)) || std::isnan(sum.low) != std::isnan(sum.high))
-        return anything(type);
-    Range range{rounded(sum.low - error), rounded(sum.high + error)};
-    if (!sum.mayBeNegative)
-        range.low = std::max<Key>(range.low, 0);
-    // The sign of a zero depends on whether the sum starts from +0.
-    return range == exactly(0) ? Range{keyOf(-0.0), 0} : range;
-}
 
 /// Calls `visit(element of the operand, place in the result)`.
 template <class Visit>
@@ -62,31 +19,6 @@ void forEachTerm(const Array& operand, const Array& result, Visit visit) {
         visit(term, place.offset());
         place.advance();
     }
-}
-
-void sumFloats(DataType type, const Array& operand, const Array& result, Mode mode) {
-    std::vector<Sum> sums(result.elements.size());
-    forEachTerm(operand, result, [&](Range term, std::int64_t place) {
-        Sum& sum = sums[place];
-        const double low = realOf(term.low);
-        const double high = realOf(term.high);
-        sum.low += low;
-        sum.high += high;
-        sum.magnitude += isWild(term) ? infinity : std::max(finiteMagnitude(low), finiteMagnitude(high));
-        sum.isWhole = sum.isWhole && isWhole(term);
-        sum.mayBeNegative = sum.mayBeNegative || term.low < 0;
-    });
-    for (std::size_t i = 0; i < sums.size(); ++i)
-        result.elements[i] =
-            rangeOf(sums[i], static_cast<std::int64_t>(operand.elements.size() / sums.size()), type, mode);
-}
-
-Key identityOf(ReduceKind kind, DataType type) {
-    if (kind == ReduceKind::Sum)
-        return 0;
-    if (isFloat(type))
-        return keyOf(kind == ReduceKind::Max ? -infinity : infinity);
-    return kind == ReduceKind::Max ? lowestIntegerOf(type) : highestIntegerOf(type);
 }
 
 Range operandOf(const Factor& factor, std::size_t element, DataType type, Mode mode) {
@@ -110,7 +42,7 @@ struct Balls {
             const Range range = operandOf(factor, i, type, mode);
             radii.push_back(range.isExact() ? 0 : (realOf(range.high) - realOf(range.low)) / 2);
             centres.push_back(realOf(range.low) + radii.back());
-            magnitudes.push_back(finiteMagnitude(centres.back()));
+            magnitudes.push_back(magnitudeIfFinite(centres.back()));
             isExact = isExact && range.isExact();
             isWhole = isWhole && reference::isWhole(range);
         }
@@ -178,16 +110,9 @@ void multiplyIntegers(const Factor& left, const Factor& right, Extents extents, 
 } // namespace
 
 void reduce(ReduceKind kind, DataType type, const Array& operand, const Array& result, Mode mode) {
-    const DataType wide = computeType(type);
-    if (kind == ReduceKind::Sum && isFloat(type)) {
-        sumFloats(wide, operand, result, mode);
-        return;
-    }
-    const Op op = kind == ReduceKind::Sum ? Op::Add : kind == ReduceKind::Max ? Op::Max : Op::Min;
-    std::ranges::fill(result.elements, exactly(identityOf(kind, type)));
-    forEachTerm(operand, result, [&](Range term, std::int64_t place) {
-        result.elements[place] = evaluate({op, wide, wide, 2, mode}, result.elements[place], term, {});
-    });
+    std::vector<Total> totals(result.elements.size(), Total(kind, type, mode));
+    forEachTerm(operand, result, [&](Range term, std::int64_t place) { totals[place].add(term); });
+    std::ranges::transform(totals, result.elements.begin(), &Total::range);
 }
 
 void multiply(const Factor& left, const Factor& right, DataType type, const Array& result, Mode mode) {

@@ -1,5 +1,6 @@
 #include "runtime/compile_thread.hpp"
 #include "runtime/fork_guard.hpp"
+#include "runtime/index_check.hpp"
 #include "runtime/needs.hpp"
 #include "runtime/plan.hpp"
 #include "runtime/targets.hpp"
@@ -158,6 +159,9 @@ struct Kernel::State {
     const std::shared_ptr<const Signature> signature;
     const std::shared_ptr<const Backend> backend;
     Needs needs;
+    /// With `checkIndices`, if the program has any.
+    std::shared_ptr<const ir::IndexCounts> indexCounts;
+    std::optional<Kernel> indexCounter;
 
     std::mutex mutex;
     std::list<Variant> variants;
@@ -167,8 +171,16 @@ struct Kernel::State {
 
 Kernel::Kernel(Program program, CompileOptions options)
     : state_(std::make_shared<State>(std::move(program), std::move(options))) {
-    if (!state_->options.lazy)
+    const CompileOptions& own = state_->options;
+    if (!own.lazy)
         state_->executableFor(Coverage::Dense, nullptr);
+    if (!own.checkIndices)
+        return;
+    withStackRoom(
+        [&] { state_->indexCounts = std::make_shared<ir::IndexCounts>(ir::indexCountsOf(state_->program.ir())); });
+    if (!state_->indexCounts->places.empty())
+        state_->indexCounter.emplace(Program({state_->indexCounts, &state_->indexCounts->program}),
+                                     CompileOptions{.target = own.target, .lazy = own.lazy, .watch = own.watch});
 }
 
 std::map<std::string, std::vector<TensorView>> Kernel::outputsFor(const Arguments& inputs) const {
@@ -177,7 +189,11 @@ std::map<std::string, std::vector<TensorView>> Kernel::outputsFor(const Argument
 
 Plan Kernel::plan(const Arguments& arguments, const PlanOptions& options) const {
     Binding binding(*state_->signature, arguments, Binding::Everything, deviceOf(target()));
-    return makePlan(state_->executableFor(state_->coverageFor(binding), &binding), binding, options);
+    const auto indexCheck =
+        state_->indexCounter
+            ? std::make_shared<IndexCheck>(state_->indexCounts, *state_->indexCounter, arguments, options)
+            : nullptr;
+    return makePlan(state_->executableFor(state_->coverageFor(binding), &binding), binding, options, indexCheck);
 }
 
 const Program& Kernel::program() const {

@@ -88,8 +88,8 @@ public:
         bool isLarge;
     };
 
-    Sections(const ir::Program& program, const Schedule& schedule, const Coverage& types)
-        : launches(launchesOf(program, schedule)) {
+    Sections(const ir::Program& program, const Target& target, const Schedule& schedule, const Coverage& types)
+        : launches(launchesOf(program, target, schedule)) {
         const std::vector<FormConditions> conditions = formConditionsOf(launches, types);
         std::vector<Evaluator::Result> results;
         for (const Launch& launch : launches.launches)
@@ -178,9 +178,10 @@ Coverage Needs::of(Binding& binding, const Runner& run) {
     if (isUniform && !seeksClasses)
         return types;
 
-    const auto sections = remembered(sections_, types.types, run, [types, own = program_, schedule = schedule_] {
-        return std::make_shared<const Sections>(own.ir(), schedule, types);
-    });
+    const auto sections =
+        remembered(sections_, types.types, run, [types, own = program_, target = target_, schedule = schedule_] {
+            return std::make_shared<const Sections>(own.ir(), target, schedule, types);
+        });
     const auto classOf = [&](const Sections::Item& item) {
         Coverage::SizeClass found{item.section, item.form, shortSizesOf(binding, item.number)};
         if (!found.sizes.empty())

@@ -1,5 +1,6 @@
 #include "runtime/plan.hpp"
 
+#include "runtime/index_check.hpp"
 #include "runtime/targets.hpp"
 #include "support/check.hpp"
 #include "support/nearest_name.hpp"
@@ -25,6 +26,7 @@ struct Plan::State {
     };
 
     std::shared_ptr<const Executable> executable;
+    std::shared_ptr<IndexCheck> indexCheck;
     std::shared_ptr<void> memory{};
     Evaluator::Values values{};
     /// Those that have tiles.
@@ -211,8 +213,9 @@ std::int64_t Executable::limit() const {
     return most;
 }
 
-Plan makePlan(std::shared_ptr<const Executable> executable, Binding& binding, const PlanOptions& options) {
-    auto state = std::make_shared<Plan::State>(Plan::State{std::move(executable)});
+Plan makePlan(std::shared_ptr<const Executable> executable, Binding& binding, const PlanOptions& options,
+              std::shared_ptr<IndexCheck> indexCheck) {
+    auto state = std::make_shared<Plan::State>(Plan::State{std::move(executable), std::move(indexCheck)});
     Planner(*state, binding, options).run();
     return Plan(std::move(state));
 }
@@ -232,6 +235,8 @@ void Plan::set(std::string_view name, Scalar value) {
         throw Error(fmt::format("'{}' is a {}, so it cannot change between launches: make a new plan", name,
                                 symbol.variable.perItem() ? "list" : "size"));
     const Number number = toNumber(symbol, value);
+    if (state_->indexCheck)
+        state_->indexCheck->set(name, value);
     if (const auto step = state_->executable->scalarSteps[*id])
         state_->stale |= std::exchange(state_->values[*step], number) != number;
 }
@@ -239,6 +244,8 @@ void Plan::set(std::string_view name, Scalar value) {
 void Plan::launch(const LaunchOptions& options) {
     State& plan = *state_;
     const Executable& executable = *plan.executable;
+    if (plan.indexCheck)
+        plan.indexCheck->run(options);
     for (const State::Launch& launch : plan.launches) {
         const Executable::Launch& kernel = *launch.kernel;
         Dispatch dispatch{.workgroupSize = kernel.grid.workgroupSize,

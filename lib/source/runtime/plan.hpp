@@ -31,6 +31,9 @@ struct Executable {
     std::vector<std::optional<std::uint32_t>> scalarSteps{};
 };
 
-Plan makePlan(std::shared_ptr<const Executable> executable, Binding& binding, const PlanOptions& options);
+class IndexCheck;
+
+Plan makePlan(std::shared_ptr<const Executable> executable, Binding& binding, const PlanOptions& options,
+              std::shared_ptr<IndexCheck> indexCheck = {});
 
 } // namespace tileroll

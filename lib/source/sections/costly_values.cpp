@@ -36,8 +36,7 @@ public:
 
     void passOn(ir::ValueId id) {
         const ir::Value& value = program_[id];
-        const bool sums = is<ir::Reduce>(value) || is<ir::Product>(value);
-        const bool computedOnce = is<ir::JoinItems>(value) || (sums && !isUnrolled(program_, value));
+        const bool computedOnce = isComputedWhole(program_, value);
         for (const auto& [space, indices] : std::exchange(of(id), {})) {
             if (computedOnce) {
                 for (const ir::ValueId operand : value.operands)
@@ -86,8 +85,7 @@ std::vector<bool> findWorthHolding(const ir::Program& program) {
     std::vector<int> operations;
     std::vector<bool> worthHolding;
     for (const ir::Value& value : program.values) {
-        const bool sums = is<ir::Reduce>(value) || is<ir::Product>(value);
-        const bool isLeaf = is<ir::Input>(value) || is<ir::JoinItems>(value) || (sums && !isUnrolled(program, value));
+        const bool isLeaf = is<ir::Input>(value) || isComputedWhole(program, value);
         int count = 0;
         if (!isLeaf) {
             count = isView(value) ? 0 : 1;
@@ -109,7 +107,7 @@ std::vector<bool> findCutsInChains(const ir::Program& program) {
         int level = 0;
         for (const ir::ValueId operand : value.operands)
             level = std::max(level, levels[static_cast<std::size_t>(operand)]);
-        if (is<ir::Product>(value) || is<ir::JoinItems>(value))
+        if (!is<ir::Reduce>(value) && isComputedWhole(program, value))
             level = 0;
         if (is<ir::Reduce>(value) && level >= mostLevels && is<ir::Map>(program[value.operands[0]])) {
             const auto terms = static_cast<std::size_t>(value.operands[0]);

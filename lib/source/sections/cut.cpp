@@ -1,5 +1,6 @@
 // A section of rows needs them short, which only the plan can tell. So a program that has one is cut twice: once
 // trusting that they are, and once with every reduction of unknown length in a section of its own.
+#include "program/chunks.hpp"
 #include "program/one_pass.hpp"
 #include "sections/emit.hpp"
 #include "sections/equal_sizes.hpp"
@@ -28,7 +29,7 @@ Sequence withEachSumOnce(Rows rows, const ir::Program& program, Temporaries& tem
         std::map<ir::ValueId, std::vector<const Draft*>> users;
         for (const std::vector<Draft>& drafts : sequence)
             for (const Draft& draft : drafts)
-                for (const ir::ValueId sum : draft.roundedSums)
+                for (const ir::ValueId sum : draft.computedOnce)
                     users[sum].push_back(&draft);
         const std::size_t known = unfused.size();
         for (const auto& [sum, drafts] : users) {
@@ -141,9 +142,12 @@ Launches cut(const ir::Program& program, std::int64_t longestRow) {
 
 namespace tileroll {
 
-Launches cutIntoLaunches(const ir::Program& program, std::int64_t longestRow) {
+Launches cutIntoLaunches(const ir::Program& program, std::int64_t longestRow, std::int64_t rowsToFill) {
     Launches launches;
-    withStackRoom([&] { launches = sections::cut(sections::withEqualSizesUnified(program), longestRow); });
+    withStackRoom([&] {
+        launches =
+            sections::cut(ir::withLongRowsInChunks(sections::withEqualSizesUnified(program), rowsToFill), longestRow);
+    });
     return launches;
 }
 

@@ -43,17 +43,25 @@ std::vector<DraftPass> passesOf(const Draft& draft) {
 }
 
 Section::Kind kindOf(std::span<const DraftPass> passes) {
-    if (passes[0].folds.empty())
-        return Section::Kind::Elementwise;
-    if (partsOf(passes[0].folds[0]).isProduct)
-        return Section::Kind::Product;
+    if (passes[0].folds.empty()) {
+        if (passes[0].assignments[0].combine)
+            return Section::Kind::Scatter;
+        const bool scans = !passes[0].axes.empty() && !termsIn(passes[0].roots(), Term::Scan).empty();
+        return scans ? Section::Kind::Scan : Section::Kind::Elementwise;
+    }
+    switch (partsOf(passes[0].folds[0]).role) {
+    case Fold::Role::Product: return Section::Kind::Product;
+    case Fold::Role::Sort: return Section::Kind::Sort;
+    case Fold::Role::Search: return Section::Kind::Search;
+    case Fold::Role::Reduction: break;
+    }
     return passes.size() == 2 && passes[1].axes.empty() ? Section::Kind::Reduction : Section::Kind::Rows;
 }
 
 std::vector<Expr> rootsOf(std::span<const Assignment> assignments) {
     std::vector<Expr> roots;
     for (const Assignment& assignment : assignments) {
-        roots.push_back(assignment.value);
+        roots.insert(roots.end(), {assignment.value, assignment.condition});
         roots.insert(roots.end(), assignment.index.begin(), assignment.index.end());
     }
     return roots;
@@ -62,6 +70,7 @@ std::vector<Expr> rootsOf(std::span<const Assignment> assignments) {
 void rewriteAll(std::vector<Assignment>& assignments, Rewriter& rewrite) {
     for (Assignment& assignment : assignments) {
         assignment.value = rewrite(assignment.value);
+        assignment.condition = rewrite(assignment.condition);
         for (Expr& position : assignment.index)
             position = rewrite(position);
     }

@@ -18,15 +18,19 @@ struct Assignment {
     std::vector<Expr> axes{};
     /// A widened f8e5m2 is only ever moved, which keeps an infinity that a cast would saturate.
     bool keepsInfinity = false;
+    /// Where it fails, nothing is written.
+    Expr condition = boolean(true);
+    std::optional<ReduceKind> combine{};
 };
 
-/// Each element of a buffer is assigned exactly once, by one point of one assignment of one draft.
+/// But for a scatter, each element of a buffer is assigned exactly once, by one point of one assignment of one draft.
 struct Draft {
     bool perItem = false;
     std::vector<Expr> axes{};
     std::vector<Assignment> assignments{};
-    /// The float sums and products that are fused into it, whose bits depend on the order of their terms.
-    std::set<ir::ValueId> roundedSums{};
+    /// What is fused into it that no other draft may compute again: sorts, which are costly, and float sums, products
+    /// and scans, whose bits depend on the order of their terms.
+    std::set<ir::ValueId> computedOnce{};
 };
 
 /// Folds or assignments that share a loop nest.

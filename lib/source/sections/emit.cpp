@@ -5,7 +5,9 @@
 
 #include <algorithm>
 #include <cctype>
+#include <fmt/format.h>
 #include <set>
+#include <utility>
 
 namespace tileroll::sections {
 namespace {
@@ -38,7 +40,8 @@ Conditions conditionsOfUse(std::span<const Expr> roots) {
         use(root, {});
     for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) {
         for (std::size_t k = 0; termOf(*node) != Term::Fold && k < node->operands().size(); ++k) {
-            std::vector<Expr> where = conditions.at(*node);
+            // A scan needs its terms also where its own result is not used.
+            std::vector<Expr> where = termOf(*node) == Term::Scan ? std::vector<Expr>() : conditions.at(*node);
             if (node->op() == Op::Select && k > 0)
                 for (const Expr& holds : conjunctsOf(k == 1 ? node->operand(0) : logicalNot(node->operand(0))))
                     if (!usesData[node->operand(0)] || (k == 1 && !usesData[holds]))
@@ -96,25 +99,63 @@ public:
     }
 
     Pass emit(const DraftPass& draft) {
-        Pass pass{.axes = nameAxes(draft.axes)};
+        Pass pass{.axes = nameAxes(draft.axes), .sortedPlace = std::exchange(sortedPlace_, {})};
         const Conditions conditions = conditionsOfUse(draft.roots());
-        Rewriter rewrite([&](const Expr& e, Rewriter& inner) -> Expr {
-            if (const auto found = known_.find(e); found != known_.end())
-                return found->second;
-            if (e.op() == Op::Cast && isNarrowFloat(e.type().element) && e.operand(0).op() == Op::Select)
-                return narrowed(e.type().element, inner(e.operand(0)));
-            return termOf(e) == Term::Load ? read(e, conditions.at(e), inner, pass) : Expr();
-        });
+        Rewriter rewrite = rewriterFor(pass, conditions);
         for (const Expr& fold : draft.folds) {
-            pass.reductions.push_back(reduce(fold, rewrite));
-            known_[fold] = pass.reductions.back().result;
+            const Fold parts = partsOf(fold);
+            if (parts.role == Fold::Role::Sort) {
+                pass.key = rewrite(parts.second);
+                known_[fold] = sortedPlace_ = newLocal(parts.name.empty() ? "place" : parts.name, DataType::I64);
+            } else {
+                pass.reductions.push_back(reduce(fold, rewrite));
+                known_[fold] = pass.reductions.back().result;
+            }
         }
         for (const Assignment& assignment : draft.assignments)
             write(assignment, rewrite, pass);
         return pass;
     }
 
+    /// The reads that the scans of the next pass start from.
+    Pass emitStarts(const DraftPass& draft) {
+        std::vector<Expr> starts;
+        for (const Expr& term : termsIn(draft.roots(), Term::Scan))
+            std::ranges::copy(scanPartOf(term).starts, std::back_inserter(starts));
+        Pass pass;
+        const Conditions conditions = conditionsOfUse(starts);
+        Rewriter rewrite = rewriterFor(pass, conditions);
+        for (const Expr& start : starts)
+            known_.emplace(start, rewrite(start));
+        return pass;
+    }
+
 private:
+    Rewriter rewriterFor(Pass& pass, const Conditions& conditions) {
+        return Rewriter([&](const Expr& e, Rewriter& inner) -> Expr {
+            if (const auto found = known_.find(e); found != known_.end())
+                return found->second;
+            if (e.op() == Op::Cast && isNarrowFloat(e.type().element) && e.operand(0).op() == Op::Select)
+                return narrowed(e.type().element, inner(e.operand(0)));
+            if (termOf(e) == Term::Scan)
+                return running(scanPartOf(inner.rebuild(e)), pass);
+            return termOf(e) == Term::Load ? read(e, conditions.at(e), inner, pass) : Expr();
+        });
+    }
+
+    Expr running(const ScanPart& parts, Pass& pass) {
+        for (const RunningFold& other : pass.scans)
+            if (other.kind == parts.kind && other.terms == parts.terms && other.starts == parts.starts)
+                return other.results[parts.part];
+        const FoldRule& rule = ruleOf(parts.kind);
+        FoldState results;
+        for (const std::string_view part : rule.parts)
+            results.push_back(newLocal(fmt::format("running_{}", part.empty() ? rule.name : part),
+                                       parts.terms[results.size()].type().element));
+        pass.scans.push_back({results, parts.kind, parts.starts, parts.terms});
+        return results[parts.part];
+    }
+
     /// The size's symbol in lower case if that differs from it, or else i, j, k and so on.
     std::string nameFor(const Expr& extent) {
         const Variable* size = (extent.op() == Op::ItemMax ? extent.operand(0) : extent).asVariable();
@@ -138,7 +179,7 @@ private:
     }
 
     Expr read(const Expr& load, std::vector<Expr> conditions, Rewriter& rewrite, Pass& pass) {
-        const int id = sourceOf(load);
+        const int id = buffers_.storageOf(sourceOf(load));
         const Buffer& buffer = buffers_[id];
         const Index index = indexOf(rewrite.rebuild(load));
         for (Expr& condition : conditions)
@@ -157,11 +198,15 @@ private:
     Reduction reduce(const Expr& fold, Rewriter& rewrite) {
         const Fold parts = partsOf(fold);
         const DataType type = fold.type().element;
+        if (parts.role == Fold::Role::Search)
+            known_[parts.first] = newLocal(parts.first.asVariable()->name, type);
         const Expr first = rewrite(parts.first);
         const Expr second = rewrite(parts.second);
         const FoldRule& rule = ruleOf(parts.kind);
         const Expr result = newLocal(parts.name.empty() ? std::string(rule.name) : parts.name, type);
-        if (parts.isProduct)
+        if (parts.role == Fold::Role::Search)
+            return {result, parts.kind, {zero(type)}, {second}, {}, {}, first};
+        if (parts.role == Fold::Role::Product)
             return {result, parts.kind, {zero(type)}, {cast(type, first) * cast(type, second)}, first, second};
         if (rule.parts.size() == 1)
             return {result, parts.kind, {first}, {second}};
@@ -170,22 +215,26 @@ private:
     }
 
     void write(const Assignment& assignment, Rewriter& rewrite, Pass& pass) {
-        const Buffer& buffer = buffers_[assignment.buffer];
+        const int id = buffers_.storageOf(assignment.buffer);
+        const Buffer& buffer = buffers_[id];
         const Expr value = rewrite(assignment.value);
         Index index;
         for (const Expr& position : assignment.index)
             index.push_back(rewrite(position));
         for (const DataType type : buffer.types) {
             pass.writes.push_back(
-                {{assignment.buffer, storedType(type), index, hasType(buffer, assignment.buffer, type)},
+                {{id, storedType(type), index, rewrite(assignment.condition) & hasType(buffer, id, type)},
                  isNarrowFloat(type) ? narrowed(type, value, assignment.keepsInfinity)
-                                     : convert(storedType(type), convert(type, value))});
+                                     : convert(storedType(type), convert(type, value)),
+                 assignment.combine});
         }
     }
 
     const Temporaries& buffers_;
     /// The final names of axes, and of the results of folds.
     Substitution known_;
+    /// From the pass with a sort's keys, for the next.
+    Expr sortedPlace_;
     std::set<std::string> takenNames_;
     int nextId_ = 0;
 };
@@ -205,6 +254,9 @@ Section emitSection(const Draft& draft, Temporaries& temporaries) {
     const std::vector<DraftPass> passes = passesOf(draft);
     Emitter emitter(temporaries, draft);
     Section section{sectionName(draft, temporaries), kindOf(passes), draft.perItem, emitter.nameAxes(draft.axes)};
+    if (Pass starts = section.kind == Section::Kind::Scan ? emitter.emitStarts(passes[0]) : Pass();
+        !starts.reads.empty())
+        section.passes.push_back(std::move(starts));
     for (const DraftPass& pass : passes)
         section.passes.push_back(emitter.emit(pass));
     for (const Expr& size : deviceSizesOf(draft))

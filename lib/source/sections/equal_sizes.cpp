@@ -1,5 +1,7 @@
 #include "sections/equal_sizes.hpp"
 
+#include "program/rewrite.hpp"
+
 #include <map>
 #include <set>
 
@@ -74,17 +76,8 @@ void rewriteSizes(ir::Program& program, const std::function<Expr(const Expr&)>& 
                 axis.size = rewrite(axis.size);
     for (ir::DeviceSplit& split : program.deviceSplits)
         split.length = rewrite(split.length);
-    for (ir::Value& value : program.values) {
-        for (Expr& size : value.shape)
-            size = rewrite(size);
-        if (auto* map = std::get_if<ir::Map>(&value.operation))
-            map->body = rewrite(map->body);
-        else if (auto* join = std::get_if<ir::JoinItems>(&value.operation))
-            join->offset = rewrite(join->offset);
-        else if (auto* reindex = std::get_if<ir::Reindex>(&value.operation))
-            for (Expr& position : reindex->index)
-                position = rewrite(position);
-    }
+    for (ir::Value& value : program.values)
+        ir::rewriteExpressions(value, rewrite);
 }
 
 /// Each size symbol whose smallest values the requirements rule out, and the least that they leave.

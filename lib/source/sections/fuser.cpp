@@ -10,13 +10,12 @@
 namespace tileroll::sections {
 namespace {
 
-ir::ValueId valueOf(const Expr& use) {
-    return static_cast<ir::ValueId>(sourceOf(use));
-}
-
-bool isRoundedSum(const ir::Value& value) {
+bool mustBeComputedOnce(const ir::Value& value) {
     const auto* reduce = std::get_if<ir::Reduce>(&value.operation);
-    return isFloat(value.type) && (is<ir::Product>(value) || (reduce != nullptr && ruleOf(reduce->kind).rounds));
+    const auto* scanning = std::get_if<ir::Scan>(&value.operation);
+    const bool rounds = is<ir::Product>(value) || (reduce != nullptr && ruleOf(reduce->kind).rounds) ||
+                        (scanning != nullptr && ruleOf(scanning->kind).rounds);
+    return is<ir::Sort>(value) || is<ir::Search>(value) || (isFloat(value.type) && rounds);
 }
 
 /// The uses of the last value that is pending.
@@ -27,12 +26,6 @@ std::vector<Expr> lastUses(const Store& store) {
         last = std::max(last, sourceOf(use));
     std::erase_if(uses, [&](const Expr& use) { return sourceOf(use) != last; });
     return uses;
-}
-
-void replaceUses(Store& store, ir::ValueId value, const std::function<Expr(Index)>& elementAt) {
-    store.rewrite(Rewriter([&](const Expr& e, Rewriter& rewrite) {
-        return termOf(e) == Term::Pending && valueOf(e) == value ? elementAt(indexOf(rewrite.rebuild(e))) : Expr();
-    }));
 }
 
 /// Whether, as far as can be seen, no two points of `axes` have the same index into `shape`.
@@ -79,19 +72,35 @@ std::vector<Draft> Fuser::draftTemporary(int buffer) {
     if (const auto* pieces = std::get_if<Temporaries::Pieces>(&contents))
         return complete(storePieces(buffer, program_.deviceSplits[pieces->split]));
 
+    if (const auto* version = std::get_if<Temporaries::Scattered>(&contents))
+        return isEmpty(program_[program_[version->scatter].operands[1]].shape)
+                   ? std::vector<Draft>()
+                   : complete(storeScatter(buffer, version->scatter));
+
     const DataType type = temporaries_[buffer].types[0];
     const auto* held = std::get_if<Temporaries::Held>(&contents);
-    const std::vector<Expr> shape = held != nullptr ? program_[held->value].shape : sizesOf(temporaries_[buffer]);
+    const auto* base = std::get_if<Temporaries::Base>(&contents);
+    const ir::Value* value = held != nullptr   ? &program_[held->value]
+                             : base != nullptr ? &program_[base->scatter]
+                                               : nullptr;
+    const std::vector<Expr> shape = value != nullptr ? value->shape : sizesOf(temporaries_[buffer]);
     if (isEmpty(shape))
         return {};
-    Store store{.perItem = held != nullptr ? program_[held->value].perItem : temporaries_[buffer].perItem};
+    Store store{.perItem = value != nullptr ? value->perItem : temporaries_[buffer].perItem};
     const Index index = store.newAxes(shape);
     store.axes = axesIn(index);
     if (held != nullptr)
-        store.assignments = {{.buffer = buffer,
-                              .index = indexOf(temporaries_.hold(held->value, type, index)),
-                              .value = inliner_.compute(held->value, index),
-                              .keepsInfinity = inliner_.isMove(held->value)}};
+        store.assignments = {{buffer,
+                              temporaries_.placeOf(held->value, index),
+                              inliner_.compute(held->value, index),
+                              {},
+                              inliner_.isMove(held->value)}};
+    else if (base != nullptr)
+        store.assignments = {{buffer,
+                              temporaries_.placeOf(base->scatter, index),
+                              inliner_.element(value->operands[0], index),
+                              {},
+                              true}};
     else
         store.assignments = {{buffer, index, load(std::get<Temporaries::Copy>(contents).buffer, type, index)}};
     return complete(std::move(store));
@@ -106,19 +115,14 @@ Store Fuser::storePieces(int buffer, const ir::DeviceSplit& split) {
     };
     Store store;
     const Expr piece = store.newAxis(count + 1);
-    store.axes = axesIn({&piece, 1});
+    const Expr own = select(less(piece, count), asked(piece), length);
     Expr before = zero(type);
-    if (count != Expr(0)) {
-        const Store::Range& range = store.rangeOver({count});
-        before = select(less(range.index[0], piece), asked(range.index[0]), zero(type));
-        if (!range.axes.empty()) {
-            before = fold(type, {"before", ReduceKind::Sum, false, zero(type), before, range.axes});
-            store.outer = store.axes;
-        }
+    if (isAxis(piece)) {
+        store = {.axes = {piece}, .outer = std::vector<Expr>(), .isClosed = true, .nextId = store.nextId};
+        before = scan({ReduceKind::Sum, 0, piece, {own}, {before}}) - own;
     }
     const Expr offset = min(before, length);
-    const Expr size = min(select(less(piece, count), asked(piece), length), length - offset);
-    store.assignments = {{buffer, {0, piece}, size}, {buffer, {1, piece}, offset}};
+    store.assignments = {{buffer, {0, piece}, min(own, length - offset)}, {buffer, {1, piece}, offset}};
     return store;
 }
 
@@ -144,11 +148,11 @@ std::vector<Draft> Fuser::complete(Store first) {
         else if (is<ir::Map>(program_[id]))
             fused = fuseWideCat(store, uses);
         else if (uses.size() == 1 && !store.isOneOfMany && mayFuse(store, id))
-            fused = is<ir::Product>(program_[id]) ? fuseProduct(store, uses[0]) : fuseReduction(store, uses[0]);
-        if (!fused.empty() && isRoundedSum(program_[id]))
-            fused.front().roundedSums.insert(id);
+            fused = fuseAlone(store, uses[0]);
+        if (!fused.empty() && mustBeComputedOnce(program_[id]))
+            fused.front().computedOnce.insert(id);
         if (fused.empty()) {
-            replaceUses(store, id, [&](const Index& at) { return inliner_.held(id, at); });
+            store.replaceUses(id, [&](const Index& at) { return inliner_.held(id, at); });
             fused.push_back(std::move(store));
         }
         for (Store& next : fused)
@@ -171,6 +175,17 @@ bool Fuser::isHomeOf(ir::ValueId value, int buffer) const {
     return held != nullptr && held->value == value;
 }
 
+std::vector<Store> Fuser::fuseAlone(const Store& store, const Expr& use) {
+    const ir::Value& value = program_[valueOf(use)];
+    if (is<ir::Scan>(value))
+        return fuseScan(store, use);
+    if (is<ir::Sort>(value))
+        return fuseSort(store, use);
+    if (is<ir::Search>(value))
+        return fuseSearch(store, use);
+    return is<ir::Product>(value) ? fuseProduct(store, use) : fuseReduction(store, use);
+}
+
 std::vector<Store> Fuser::fuseJoin(Store store, std::span<const Expr> uses) {
     const ir::ValueId id = valueOf(uses[0]);
     const auto& join = std::get<ir::JoinItems>(program_[id].operation);
@@ -182,7 +197,7 @@ std::vector<Store> Fuser::fuseJoin(Store store, std::span<const Expr> uses) {
     if (store.piece && store.piece->offset == join.offset && store.piece->size == size &&
         store.piece->position == position)
         return {inlinePiece(std::move(store), id)};
-    if (store.piece || store.perItem || store.hasProduct)
+    if (store.piece || store.perItem || store.isClosed)
         return {};
 
     const std::optional<Index> merged = mergeAxesOf(store, {position});
@@ -224,7 +239,7 @@ std::vector<Store> Fuser::fuseWideCat(Store store, std::span<const Expr> uses) {
         Store& part = stores.emplace_back(store);
         const Expr local = part.newAxis(piece.end - piece.start);
         part.replaceAxis(position, piece.start + local, {local});
-        replaceUses(part, id, [&](const Index& index) { return inliner_.mapped(value, piece.body, index); });
+        part.replaceUses(id, [&](const Index& index) { return inliner_.mapped(value, piece.body, index); });
     }
     return stores;
 }
@@ -232,7 +247,7 @@ std::vector<Store> Fuser::fuseWideCat(Store store, std::span<const Expr> uses) {
 Store Fuser::inlinePiece(Store store, ir::ValueId id) {
     const ir::Value& value = program_[id];
     const Store::Piece piece = store.piece.value();
-    replaceUses(store, id, [&](Index index) {
+    store.replaceUses(id, [&](Index index) {
         index[static_cast<std::size_t>(std::get<ir::JoinItems>(value.operation).axis)] = piece.local;
         return piece.isRest ? zero(computeType(value.type)) : inliner_.element(value.operands[0], index);
     });
@@ -244,7 +259,7 @@ std::vector<Store> Fuser::fuseReduction(Store store, const Expr& use) {
     const Index index = indexOf(use);
     const std::vector<Expr> axes = axesIn(index);
     const bool repeatsPerItem = store.perItem && !value.perItem && std::ranges::none_of(index, locatesItem);
-    if (store.hasProduct || repeatsPerItem || std::ranges::any_of(index, readsMemory) ||
+    if (store.isClosed || repeatsPerItem || std::ranges::any_of(index, readsMemory) ||
         !std::ranges::all_of(axes, [&](const Expr& axis) { return contains(store.axes, axis); }) ||
         (store.outer && !std::ranges::is_permutation(*store.outer, axes)) || !isOneToOne(index, axes, value.shape))
         return {};
@@ -262,19 +277,25 @@ std::vector<Store> Fuser::fuseReduction(Store store, const Expr& use) {
     return {std::move(store)};
 }
 
+std::optional<Index> Fuser::close(Store& store, const Expr& use) const {
+    const ir::Value& value = program_[valueOf(use)];
+    if (store.outer || store.perItem != value.perItem)
+        return {};
+    std::optional<Index> index = mergeAxesOf(store, indexOf(use));
+    if (!index || axesIn(*index).size() != store.axes.size() || !isOneToOne(*index, store.axes, value.shape))
+        return {};
+    store.outer = store.axes = axesIn(*index);
+    store.isClosed = true;
+    return index;
+}
+
 std::vector<Store> Fuser::fuseProduct(Store store, const Expr& use) {
     const ir::ValueId id = valueOf(use);
-    if (store.outer || store.perItem != program_[id].perItem)
+    const std::optional<Index> index = close(store, use);
+    if (!index)
         return {};
-    const std::optional<Index> index = mergeAxesOf(store, indexOf(use));
-    if (!index || axesIn(*index).size() != store.axes.size() || !isOneToOne(*index, store.axes, program_[id].shape))
-        return {};
-
-    store.axes = axesIn(*index);
-    store.outer = store.axes;
-    store.hasProduct = true;
     const Store::Range range = store.rangeOver(reducedExtents(program_, program_[id]));
-    replaceUses(store, id, [&](const Index&) { return inliner_.foldOver(id, *index, range.index, range.axes); });
+    store.replaceUses(id, [&](const Index&) { return inliner_.foldOver(id, *index, range.index, range.axes); });
     return {std::move(store)};
 }
 

@@ -5,6 +5,7 @@
 //   - So does a wide cat, if nothing else has been fused. The store becomes one for each piece.
 //   - A reduction fuses if nothing is computed twice and it depends on the same axes as the others.
 //   - A product fuses if it is alone and each point of the store has an element of its own.
+// - So do a search, and a scan or a sort along which the store runs from the start. Scans along one axis fuse together.
 #pragma once
 
 #include "sections/inliner.hpp"
@@ -35,6 +36,9 @@ public:
 private:
     bool mayFuse(const Store& store, ir::ValueId sum) const;
     Store storePieces(int buffer, const ir::DeviceSplit& split);
+    Store storeScatter(int version, ir::ValueId scatter);
+    /// An operand of a scatter.
+    Expr scatteredOperand(ir::ValueId scatter, std::size_t operand, Index index);
     std::vector<Draft> complete(Store store);
 
     /// Each gives the store with the value fused, if it can be. A join may give two: the pieces and the rest.
@@ -42,6 +46,13 @@ private:
     std::vector<Store> fuseWideCat(Store store, std::span<const Expr> uses);
     std::vector<Store> fuseReduction(Store store, const Expr& use);
     std::vector<Store> fuseProduct(Store store, const Expr& use);
+    std::vector<Store> fuseScan(Store store, const Expr& use);
+    std::vector<Store> fuseSort(Store store, const Expr& use);
+    std::vector<Store> fuseSearch(Store store, const Expr& use);
+    std::vector<Store> fuseAlone(const Store& store, const Expr& use);
+    /// Closes a store that has fused nothing and has an element of `use` for each of its points. Gives that one's
+    /// index.
+    std::optional<Index> close(Store& store, const Expr& use) const;
     Store inlinePiece(Store store, ir::ValueId join);
 
     const ir::Program& program_;

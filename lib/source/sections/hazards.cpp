@@ -29,6 +29,8 @@ bool sweepsSameElements(const Index& read, const std::vector<Expr>& axes, const 
 
 bool isSafe(const Expr& load, const DraftPass& pass, const Draft& draft) {
     const Index read = indexOf(load);
+    if (!pass.folds.empty() && partsOf(pass.folds[0]).role >= Fold::Role::Sort)
+        return false;
     if (pass.folds.empty())
         return std::ranges::any_of(pass.assignments, [&](const Assignment& write) {
             return write.buffer == sourceOf(load) && write.index == read;

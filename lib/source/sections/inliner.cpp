@@ -30,7 +30,9 @@ Inliner::Inliner(const ir::Program& program, Temporaries& temporaries)
     for (const ir::Value& value : program.values) {
         const bool sums = (is<ir::Reduce>(value) || is<ir::Product>(value)) && !isUnrolled(program, value);
         const auto follows = [&](ir::ValueId operand) -> bool { return followsSum_[positionOf(operand)]; };
-        followsSum_.push_back(sums || std::ranges::any_of(value.operands, follows));
+        // Whatever goes into a scatter or a sort, a product can read or gather by the result.
+        const bool isInMemory = is<ir::Scatter>(value) || is<ir::Sort>(value);
+        followsSum_.push_back(sums || (!isInMemory && std::ranges::any_of(value.operands, follows)));
         const bool multiplies = sums && is<ir::Product>(value);
         int products = 0;
         for (ir::ValueId operand : value.operands) {
@@ -72,9 +74,15 @@ Expr Inliner::compute(ir::ValueId id, const Index& index) {
         return asWideCat(value) ? pending(id, type, index) : mapped(value, map->body, index);
     if (isView(value) || is<ir::Reindex>(value))
         return element(value.operands[0], sourceIndex(program_, value, index, operandAt));
-    if (!is<ir::JoinItems>(value) && isUnrolled(program_, value))
-        return unrolled(value, index);
-    return pending(id, type, index);
+    if (is<ir::Scatter>(value))
+        return cast(type, load(temporaries_.scattered(id), value.type, temporaries_.placeOf(id, index)));
+    if (const auto* scanning = std::get_if<ir::Scan>(&value.operation);
+        scanning && program_[value.operands[0]].shape[scanning->axis] == Expr(1))
+        return operandAt(scanning->part);
+    if (const auto* sorting = std::get_if<ir::Sort>(&value.operation);
+        sorting && program_[value.operands[0]].shape[sorting->axis] == Expr(1))
+        return zero(type);
+    return isComputedWhole(program_, value) ? pending(id, type, index) : unrolled(value, index);
 }
 
 Expr Inliner::mapped(const ir::Value& value, const Expr& body, const Index& index) {
@@ -121,8 +129,9 @@ Expr Inliner::factor(ir::ValueId id, Index index) {
 
 Expr Inliner::foldOver(ir::ValueId id, const Index& index, const Index& reduced, const std::vector<Expr>& axes) {
     const ir::Value& value = program_[id];
-    Fold parts{value.name, kindOf(value), is<ir::Product>(value), {}, {}, axes};
-    if (parts.isProduct) {
+    Fold parts{value.name, kindOf(value), is<ir::Product>(value) ? Fold::Role::Product : Fold::Role::Reduction, {},
+               {},         axes};
+    if (is<ir::Product>(value)) {
         parts.first = factor(value.operands[0], termIndex(value, 0, index, reduced));
         parts.second = factor(value.operands[1], termIndex(value, 1, index, reduced));
     } else {

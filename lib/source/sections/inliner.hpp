@@ -5,7 +5,7 @@
 namespace tileroll::sections {
 
 /// Turns an element of a value into an expression, through every view and every elementwise operation. It stops at
-/// loads, and leaves reductions, products, joins and wide cats pending.
+/// loads, and leaves pending what is computed whole, and wide cats.
 ///
 /// No guards are threaded through: outside a value any result will do, and each access guards itself.
 class Inliner {

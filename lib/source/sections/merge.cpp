@@ -108,7 +108,7 @@ std::optional<Draft> joined(const Candidate& host, const Candidate& guest, const
     Rewriter rename(std::move(*pairs));
     rewriteAll(assignments, rename);
     Draft merged = host.draft;
-    merged.roundedSums.insert(guest.draft.roundedSums.begin(), guest.draft.roundedSums.end());
+    merged.computedOnce.insert(guest.draft.computedOnce.begin(), guest.draft.computedOnce.end());
     for (Assignment& assignment : assignments) {
         if (guest.kind == Kind::Elementwise)
             assignment.axes = passAxes;
@@ -117,7 +117,29 @@ std::optional<Draft> joined(const Candidate& host, const Candidate& guest, const
     return merged;
 }
 
+bool keepsItsLoops(Kind kind) {
+    return kind == Kind::Scan || kind == Kind::Sort || kind == Kind::Search || kind == Kind::Scatter;
+}
+
+/// Scans that share a read, and the results of one sort, join where their loops are the same as they stand.
+std::optional<Draft> joinedAsTheyAre(const Candidate& host, const Candidate& guest) {
+    const auto sharesRead = [&](const Expr& load) { return contains(host.loads, load); };
+    const bool shareWork = host.kind == Kind::Scan
+                               ? std::ranges::any_of(guest.loads, sharesRead)
+                               : host.kind != Kind::Scatter && host.passes[0].folds == guest.passes[0].folds;
+    if (host.kind != guest.kind || !shareWork || host.draft.perItem != guest.draft.perItem ||
+        host.draft.axes != guest.draft.axes || host.passes.back().axes != guest.passes.back().axes)
+        return {};
+    Draft draft = host.draft;
+    draft.computedOnce.insert(guest.draft.computedOnce.begin(), guest.draft.computedOnce.end());
+    draft.assignments.insert(draft.assignments.end(), guest.draft.assignments.begin(), guest.draft.assignments.end());
+    return draft;
+}
+
 std::optional<Draft> merged(const Candidate& host, const Candidate& guest) {
+    if (keepsItsLoops(host.kind) || keepsItsLoops(guest.kind))
+        return joinedAsTheyAre(host, guest);
+
     if (host.draft.perItem != guest.draft.perItem || (host.kind == Kind::Product) != (guest.kind == Kind::Product))
         return {};
     if (guest.kind == Kind::Elementwise) {

@@ -88,10 +88,11 @@ std::vector<bool> findMoves(const ir::Program& program) {
             return moves[static_cast<std::size_t>(id)] && program[id].type == value.type;
         };
         const auto* map = std::get_if<ir::Map>(&value.operation);
-        if (!isNarrowFloat(value.type) || is<ir::Reduce>(value) || is<ir::Product>(value))
+        if (!isNarrowFloat(value.type) || is<ir::Reduce>(value) || is<ir::Product>(value) || is<ir::Scan>(value))
             moves.push_back(false);
         else
-            moves.push_back(is<ir::Input>(value) || (map ? onlySelects(map->body, value.type, isMoved) : isMoved(0)));
+            moves.push_back(is<ir::Input>(value) || is<ir::Scatter>(value) ||
+                            (map ? onlySelects(map->body, value.type, isMoved) : isMoved(0)));
     }
     return moves;
 }

@@ -1,11 +1,13 @@
 #include "sections/terms.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 namespace tileroll {
 namespace {
 
-constexpr const char* sectionKinds[] = {"elementwise", "reduction", "rows", "product"};
+constexpr const char* sectionKinds[] = {"elementwise", "reduction", "rows",   "product",
+                                        "scan",        "sort",      "search", "scatter"};
 
 std::string listOf(std::span<const Expr> expressions) {
     std::string text;
@@ -44,13 +46,29 @@ private:
         const std::size_t depth = pass.axes.empty() ? 2 : 3;
         if (!pass.axes.empty())
             text_ += fmt::format("   {}\n", loopsOver(pass.axes));
+        if (pass.sortedPlace)
+            line(depth, define(pass.sortedPlace), "the point with the next key");
         for (const Read& read : pass.reads)
             line(depth, define(read.result), elementOf(read.access) + suffixFor(read.access.condition));
         for (const Reduction& reduction : pass.reductions)
             line(depth, define(reduction.result),
                  fmt::format("{}({})", ruleOf(reduction.kind).name, show(reduction.terms.front())));
+        if (pass.key)
+            line(depth, "key", show(pass.key));
+        for (const RunningFold& scan : pass.scans) {
+            std::vector<std::string> results, terms;
+            for (std::size_t part = 0; part < scan.results.size(); ++part) {
+                results.push_back(define(scan.results[part]));
+                terms.push_back(show(scan.terms[part]));
+            }
+            line(depth, fmt::to_string(fmt::join(results, ", ")),
+                 fmt::format("{} so far({})", ruleOf(scan.kind).name, fmt::join(terms, ", ")));
+        }
         for (const Write& write : pass.writes)
-            line(depth, elementOf(write.access), show(write.value) + suffixFor(write.access.condition));
+            line(depth, elementOf(write.access),
+                 (write.combine ? fmt::format("{}(itself, {})", ruleOf(*write.combine).name, show(write.value))
+                                : show(write.value)) +
+                     suffixFor(substitute(write.access.condition, names_)));
     }
 
     void line(std::size_t depth, const std::string& target, const std::string& value) {

@@ -168,7 +168,7 @@ Expr mergeDigits(Store& store, const Expr& position, const std::vector<Expr>& di
 } // namespace
 
 void splitExactly(Store& store) {
-    while (!store.hasProduct && splitOnceExactly(store)) {
+    while (!store.isClosed && splitOnceExactly(store)) {
     }
 }
 
@@ -180,7 +180,7 @@ void splitPastTheEnd(Store& store, std::span<const Expr> shape) {
 void unrollParts(Store& store) {
     const std::vector<Expr> axes = store.axes;
     for (std::size_t k = 0; k < axes.size(); ++k)
-        if (!store.isOuter(axes[k]))
+        if (!store.isClosed && !store.isOuter(axes[k]))
             unrollIfCut(store, axes[k], product(extentsOf(std::span(axes).subspan(k + 1))));
 }
 

@@ -34,6 +34,9 @@ struct Write {
     Access access;
     /// Of the access's type.
     Expr value;
+    /// It is combined with what the element holds, in the order of the pass's points.
+    std::optional<ReduceKind> combine{};
+
     bool operator==(const Write&) const = default;
 };
 
@@ -46,7 +49,21 @@ struct Reduction {
     /// For a matrix product: the term is cast(left) * cast(right), and these have the operands' rounded types.
     Expr left{};
     Expr right{};
+    /// For a search: a Local that holds the result so far, which the pass's reads and the terms use.
+    Expr soFar{};
+
     bool operator==(const Reduction&) const = default;
+};
+
+/// A fold along a pass's one axis, whose state the pass's writes use at every point.
+struct RunningFold {
+    /// Locals.
+    FoldState results;
+    ReduceKind kind;
+    FoldState starts;
+    FoldState terms;
+
+    bool operator==(const RunningFold&) const = default;
 };
 
 /// A loop nest inside its section's. Its reads come first, and serve this pass alone.
@@ -55,6 +72,10 @@ struct Pass {
     std::vector<Read> reads{};
     std::vector<Reduction> reductions{};
     std::vector<Write> writes{};
+    std::vector<RunningFold> scans{};
+    /// In a sort's first pass, the key of each point. In its second, a Local for the point whose key comes next.
+    Expr key{};
+    Expr sortedPlace{};
     bool operator==(const Pass&) const = default;
 };
 
@@ -69,6 +90,14 @@ struct Section {
         Rows,
         /// One pass with one product, and one of writes with no axes of its own.
         Product,
+        /// One pass with scans and writes, after one that only reads their starts if there is a need.
+        Scan,
+        /// One pass with a key, and one of writes. Each has at most one axis.
+        Sort,
+        /// As Reduction, with one sum that looks at its result so far.
+        Search,
+        /// One pass of writes that combine. No two points of the section write the same element.
+        Scatter,
     };
 
     std::string name;
@@ -101,8 +130,9 @@ constexpr std::int64_t longestFusedRow = 65536;
 Expr extentOf(const Expr& axis);
 
 /// Shapes may come back in other terms that the program's requirements make equal. No pass of a Rows section that
-/// runs has more than `longestRow` points.
-Launches cutIntoLaunches(const ir::Program& program, std::int64_t longestRow = longestFusedRow);
+/// runs has more than `longestRow` points. For `rowsToFill`, see program/chunks.hpp.
+Launches cutIntoLaunches(const ir::Program& program, std::int64_t longestRow = longestFusedRow,
+                         std::int64_t rowsToFill = 64);
 
 /// The temporaries and every loop nest, as indented text.
 std::string toString(const Launches& launches);

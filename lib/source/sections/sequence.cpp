@@ -2,6 +2,7 @@
 
 #include "sections/hazards.hpp"
 #include "sections/merge.hpp"
+#include "sections/views.hpp"
 #include "support/check.hpp"
 #include "support/stack.hpp"
 
@@ -12,9 +13,13 @@ namespace {
 
 class Sequencer {
 public:
-    Sequencer(Temporaries& temporaries, Fuser& fuser) : temporaries_(temporaries), fuser_(fuser) {}
+    Sequencer(const ir::Program& program, Temporaries& temporaries, Fuser& fuser)
+        : program_(program), temporaries_(temporaries), fuser_(fuser) {}
 
     void add(const ir::Output& output) {
+        if (is<ir::Scatter>(program_[output.value]) && temporaries_.planOf(output.value).buffer == output.buffer)
+            return addScattered(output.value);
+
         for (Draft& draft : fuser_.draftOutput(output)) {
             std::vector<Draft>& launch = launchAt(earliestLaunch(draft));
             (temporaries_[output.buffer].role == Buffer::Role::InPlace ? inPlace_ : launch).push_back(std::move(draft));
@@ -24,6 +29,7 @@ public:
     Sequence finish() {
         if (!inPlace_.empty())
             placeInPlaceOutputs();
+        launches_.push_back(std::move(lastScatters_));
         std::erase_if(launches_, [](const std::vector<Draft>& launch) { return launch.empty(); });
         for (std::vector<Draft>& launch : launches_)
             launch = mergeDrafts(std::move(launch));
@@ -31,6 +37,18 @@ public:
     }
 
 private:
+    void addScattered(ir::ValueId scatter) {
+        const int version = temporaries_.scattered(scatter);
+        if (!temporaries_.planOf(scatter).isLast) {
+            firstLaunchToRead(version);
+            return;
+        }
+        for (Draft& draft : fuser_.draftTemporary(version)) {
+            earliestLaunch(draft);
+            lastScatters_.push_back(std::move(draft));
+        }
+    }
+
     std::vector<Draft>& launchAt(std::size_t position) {
         launches_.resize(std::max(launches_.size(), position + 1));
         return launches_[position];
@@ -49,15 +67,18 @@ private:
     std::size_t firstLaunchToRead(int buffer) {
         if (stackIsLow())
             return onNewStack([&] { return firstLaunchToRead(buffer); });
-        if (!temporaries_[buffer].isTemporary())
+        if (!temporaries_.hasContents(buffer))
             return 0;
         if (const auto [entry, isNew] = ready_.try_emplace(buffer); !isNew) {
             check(entry->second.has_value(), "no temporary is filled from itself");
             return *entry->second;
         }
-        std::size_t ready = 0;
+        const Temporaries::Contents contents = temporaries_.contentsOf(buffer);
+        const auto* version = std::get_if<Temporaries::Scattered>(&contents);
+        const std::size_t first = version != nullptr ? firstLaunchToRead(version->before) : 0;
+        std::size_t ready = first;
         for (Draft& draft : fuser_.draftTemporary(buffer)) {
-            const std::size_t position = earliestLaunch(draft);
+            const std::size_t position = std::max(first, earliestLaunch(draft));
             launchAt(position).push_back(std::move(draft));
             ready = std::max(ready, position + 1);
         }
@@ -91,10 +112,12 @@ private:
         }
     }
 
+    const ir::Program& program_;
     Temporaries& temporaries_;
     Fuser& fuser_;
     Sequence launches_;
     std::vector<Draft> inPlace_;
+    std::vector<Draft> lastScatters_;
     /// By temporary; empty while it is being drafted.
     std::map<int, std::optional<std::size_t>> ready_;
 };
@@ -102,7 +125,7 @@ private:
 } // namespace
 
 Sequence sequenceDrafts(const ir::Program& program, Temporaries& temporaries, Fuser& fuser) {
-    Sequencer sequencer(temporaries, fuser);
+    Sequencer sequencer(program, temporaries, fuser);
     for (const ir::Output& output : program.outputs)
         sequencer.add(output);
     return sequencer.finish();

@@ -50,6 +50,12 @@ void Store::rewrite(Rewriter rewriter) {
     }
 }
 
+void Store::replaceUses(ir::ValueId value, const std::function<Expr(Index)>& elementAt) {
+    rewrite(Rewriter([&](const Expr& e, Rewriter& inner) {
+        return termOf(e) == Term::Pending && valueOf(e) == value ? elementAt(indexOf(inner.rebuild(e))) : Expr();
+    }));
+}
+
 void Store::replaceAxis(const Expr& axis, const Expr& value, const Index& parts) {
     const Expr replaced = axis; // `axis` may live in one of the lists
     const std::vector<Expr> partAxes = axesIn(parts);
@@ -72,14 +78,14 @@ void Store::replaceAxis(const Expr& axis, const Expr& value, const Index& parts)
 }
 
 Draft Store::toDraft() const {
-    const bool hasFolds = outer && !termsIn(rootsOf(assignments), Term::Fold).empty();
+    const bool hasPasses = isClosed || (outer && !termsIn(rootsOf(assignments), Term::Fold).empty());
     std::vector<Expr> sectionAxes;
     std::vector<Expr> assignedAxes;
     for (const Expr& axis : axes)
-        (!hasFolds || isOuter(axis) ? sectionAxes : assignedAxes).push_back(axis);
+        (!hasPasses || isOuter(axis) ? sectionAxes : assignedAxes).push_back(axis);
 
     Substitution renaming;
-    Draft draft{perItem, renumber(sectionAxes, firstSectionAxis, renaming), assignments, roundedSums};
+    Draft draft{perItem, renumber(sectionAxes, firstSectionAxis, renaming), assignments, computedOnce};
     assignedAxes = renumber(assignedAxes, firstAssignedAxis, renaming);
     for (const Range& range : ranges)
         renumber(range.axes, firstFoldedAxis, renaming);

@@ -24,18 +24,30 @@ struct Store {
         std::vector<Expr> axes;
     };
 
+    /// Where its scans run, which a further one can share.
+    struct Scanned {
+        Expr position;
+        /// The length of a chunk, or no expression; the chunk's number, and the axis within it.
+        Expr chunk;
+        Expr number;
+        Expr axis;
+    };
+
     bool perItem = false;
     /// In the order of the buffer's.
     std::vector<Expr> axes{};
     std::vector<Assignment> assignments{};
     /// Once something is fused: the axes that its folds depend on.
     std::optional<std::vector<Expr>> outer{};
-    bool hasProduct = false;
-    std::set<ir::ValueId> roundedSums{};
+    /// It has a product, a scan, a sort or a search, or it combines. So its axes stay as they are, and it takes no
+    /// more.
+    bool isClosed = false;
+    std::set<ir::ValueId> computedOnce{};
     /// It is one of many that share a wide cat's work, so whatever it fused each of the others might compute again.
     bool isOneOfMany = false;
     std::optional<Piece> piece{};
     std::vector<Range> ranges{};
+    std::optional<Scanned> scanned{};
     int nextId = 0;
 
     /// See axisOver.
@@ -45,6 +57,8 @@ struct Store {
     bool isOuter(const Expr& axis) const { return outer && contains(*outer, axis); }
 
     void rewrite(Rewriter rewriter);
+    /// Of a value that is pending.
+    void replaceUses(ir::ValueId value, const std::function<Expr(Index)>& elementAt);
     /// Puts `value` for an axis of the store or of its folds, and loops over the axes among `parts` in its place.
     void replaceAxis(const Expr& axis, const Expr& value, const Index& parts);
 

@@ -2,6 +2,7 @@
 
 #include "sections/views.hpp"
 #include "support/check.hpp"
+#include "support/stack.hpp"
 
 #include <algorithm>
 
@@ -20,6 +21,12 @@ std::string describe(const ir::Value& value) {
         return "reduced";
     if (is<ir::Product>(value))
         return "product";
+    if (is<ir::Scan>(value))
+        return "scanned";
+    if (is<ir::Scatter>(value))
+        return "scattered";
+    if (is<ir::Sort>(value))
+        return "order";
     return is<ir::JoinItems>(value) ? "joined" : "held";
 }
 
@@ -52,22 +59,51 @@ const ir::DeviceSplit* Temporaries::packingOf(const ir::Value& value) const {
     return nullptr;
 }
 
-Expr Temporaries::hold(ir::ValueId id, DataType type, const Index& index) {
+Buffer Temporaries::bufferFor(ir::ValueId id, DataType type) const {
     const ir::Value& value = program_[id];
     // Pieces whose sizes only the device knows lie end to end, so they need no more room than what was split.
     const ir::DeviceSplit* packing = packingOf(value);
     Buffer buffer{.name = describe(value), .perItem = value.perItem && packing == nullptr, .types = {type}};
-    Index position = index;
-    for (std::size_t axis = 0; axis < value.shape.size(); ++axis) {
-        const bool isPacked = packing != nullptr && value.shape[axis] == packing->size;
-        buffer.shape.push_back({isPacked ? packing->length : plannedBound(value.shape[axis])});
-        if (isPacked)
-            position[axis] = packing->offset + index[axis];
-    }
+    for (const Expr& size : value.shape)
+        buffer.shape.push_back({packing != nullptr && size == packing->size ? packing->length : plannedBound(size)});
+    return buffer;
+}
+
+Index Temporaries::placeOf(ir::ValueId id, Index index) const {
+    const ir::DeviceSplit* packing = packingOf(program_[id]);
+    for (std::size_t axis = 0; packing != nullptr && axis < index.size(); ++axis)
+        if (program_[id].shape[axis] == packing->size)
+            index[axis] = packing->offset + index[axis];
+    return index;
+}
+
+Expr Temporaries::hold(ir::ValueId id, DataType type, const Index& index) {
     const auto [entry, isNew] = held_.try_emplace({id, type});
     if (isNew)
-        entry->second = add(std::move(buffer), Held{id});
-    return load(entry->second, type, position);
+        entry->second = add(bufferFor(id, type), Held{id});
+    return load(entry->second, type, placeOf(id, index));
+}
+
+int Temporaries::addVersion(int buffer, Contents contents) {
+    const int id = firstVersion + static_cast<int>(storages_.size());
+    storages_.push_back(storageOf(buffer));
+    contents_.emplace(id, contents);
+    return id;
+}
+
+int Temporaries::scattered(ir::ValueId id) {
+    if (stackIsLow())
+        return onNewStack([&] { return scattered(id); });
+    if (const auto known = scattered_.find(id); known != scattered_.end())
+        return known->second;
+    const ScatterPlan& plan = planOf(id);
+    const ir::ValueId base = program_[id].operands[0];
+    int before = 0;
+    if (plan.overwritesBase)
+        before = is<ir::Scatter>(program_[base]) ? scattered(base) : plan.buffer.value();
+    else
+        before = plan.buffer ? addVersion(*plan.buffer, Base{id}) : add(bufferFor(id, program_[id].type), Base{id});
+    return scattered_[id] = addVersion(before, Scattered{id, before});
 }
 
 int Temporaries::copyOf(int buffer) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "sections/scatter_plans.hpp"
 #include "sections/terms.hpp"
 
 #include <map>
@@ -21,13 +22,35 @@ public:
     struct Pieces {
         std::size_t split;
     };
-    using Contents = std::variant<Held, Copy, Pieces>;
+    /// What a scatter that cannot overwrite its base starts from.
+    struct Base {
+        ir::ValueId scatter;
+    };
+    /// A version of a buffer: what it holds once a scatter has written to the version `before`. Each has a number of
+    /// its own until the sections are emitted, which is what puts its readers in order.
+    struct Scattered {
+        ir::ValueId scatter;
+        int before;
+    };
+    using Contents = std::variant<Held, Copy, Pieces, Base, Scattered>;
 
-    explicit Temporaries(const ir::Program& program) : program_(program), buffers_(program.buffers) {}
+    explicit Temporaries(const ir::Program& program)
+        : program_(program), buffers_(program.buffers), plans_(planScatters(program)) {}
 
     /// A load of the value's element, rounded to `type`.
     Expr hold(ir::ValueId value, DataType type, const Index& index);
     int copyOf(int buffer);
+    /// The version that holds a scatter's result.
+    int scattered(ir::ValueId scatter);
+    const ScatterPlan& planOf(ir::ValueId scatter) const { return plans_.at(scatter); }
+    /// The buffer of a version; any other stays.
+    int storageOf(int buffer) const {
+        return buffer < firstVersion ? buffer : storages_[static_cast<std::size_t>(buffer - firstVersion)];
+    }
+    /// Whether a launch must fill it before it is read: a temporary or a version.
+    bool hasContents(int buffer) const { return contents_.contains(buffer); }
+    /// Where an element of the value lies in a buffer that holds it.
+    Index placeOf(ir::ValueId value, Index index) const;
 
     /// An expression in the size and offset of a piece, for the rest that no piece covers.
     Expr ofRest(const Expr& e) const;
@@ -35,11 +58,15 @@ public:
     Access homeOf(const Expr& deviceSize);
 
     const std::vector<Buffer>& buffers() const { return buffers_; }
-    const Buffer& operator[](int buffer) const { return buffers_[static_cast<std::size_t>(buffer)]; }
+    const Buffer& operator[](int buffer) const { return buffers_[static_cast<std::size_t>(storageOf(buffer))]; }
     Contents contentsOf(int temporary) const { return contents_.at(temporary); }
 
 private:
+    static constexpr int firstVersion = 1 << 24;
+
     int add(Buffer buffer, Contents contents);
+    int addVersion(int buffer, Contents contents);
+    Buffer bufferFor(ir::ValueId value, DataType type) const;
     int piecesOf(std::size_t split);
     Expr restSize(std::size_t split) const;
     Expr restOffset(std::size_t split) const;
@@ -48,6 +75,10 @@ private:
 
     const ir::Program& program_;
     std::vector<Buffer> buffers_;
+    std::map<ir::ValueId, ScatterPlan> plans_;
+    /// By version.
+    std::vector<int> storages_;
+    std::map<ir::ValueId, int> scattered_;
     std::map<int, Contents> contents_;
     std::map<std::pair<ir::ValueId, DataType>, int> held_;
     std::map<int, int> copies_;

@@ -3,6 +3,7 @@
 #include "support/stack.hpp"
 
 #include <algorithm>
+#include <array>
 #include <unordered_set>
 
 namespace tileroll {
@@ -19,13 +20,15 @@ namespace {
 // No function of the prelude has such a name.
 constexpr const char* loadName = "@load";
 constexpr const char* pendingName = "@pending";
-constexpr const char* foldName = "@fold";
-constexpr const char* productName = "@product";
+constexpr const char* scanName = "@scan";
+// By Fold::Role.
+constexpr std::array<std::string_view, 4> foldNames{"@fold", "@product", "@sort", "@search"};
+constexpr int mostScanParts = 4;
 
 /// The first operand is a Local: it carries the number, and keeps a term at a constant index from looking constant.
-Expr makeTerm(DataType type, const char* callee, int number, const std::string& name, Index operands) {
+Expr makeTerm(DataType type, std::string_view callee, int number, const std::string& name, Index operands) {
     operands.insert(operands.begin(), variable({.origin = Origin::Local, .name = name, .id = number}));
-    return call(type, callee, std::move(operands));
+    return call(type, std::string(callee), std::move(operands));
 }
 
 bool hasOrigin(const Expr& e, Origin origin) {
@@ -98,7 +101,9 @@ Term termOf(const Expr& e) {
         return Term::Load;
     if (e.callee() == pendingName)
         return Term::Pending;
-    return e.callee() == foldName || e.callee() == productName ? Term::Fold : Term::None;
+    if (e.callee() == scanName)
+        return Term::Scan;
+    return std::ranges::count(foldNames, e.callee()) > 0 ? Term::Fold : Term::None;
 }
 
 Expr load(int buffer, DataType type, const Index& index) {
@@ -120,17 +125,35 @@ Index indexOf(const Expr& term) {
 Expr fold(DataType type, const Fold& parts) {
     Index operands{parts.first, parts.second};
     operands.insert(operands.end(), parts.axes.begin(), parts.axes.end());
-    return makeTerm(type, parts.isProduct ? productName : foldName, static_cast<int>(parts.kind), parts.name,
+    return makeTerm(type, foldNames.at(std::size_t(parts.role)), static_cast<int>(parts.kind), parts.name,
                     std::move(operands));
 }
 
 Fold partsOf(const Expr& fold) {
     return {.name = fold.operand(0).asVariable()->name,
             .kind = static_cast<ReduceKind>(sourceOf(fold)),
-            .isProduct = fold.callee() == productName,
+            .role = Fold::Role(std::ranges::find(foldNames, fold.callee()) - foldNames.begin()),
             .first = fold.operand(1),
             .second = fold.operand(2),
             .axes = {fold.operands().begin() + 3, fold.operands().end()}};
+}
+
+Expr scan(const ScanPart& parts) {
+    Index operands{parts.axis};
+    operands.insert(operands.end(), parts.terms.begin(), parts.terms.end());
+    operands.insert(operands.end(), parts.starts.begin(), parts.starts.end());
+    return makeTerm(parts.terms[parts.part].type().element, scanName, int(parts.kind) * mostScanParts + parts.part, {},
+                    std::move(operands));
+}
+
+ScanPart scanPartOf(const Expr& scan) {
+    const std::span<const Expr> states = scan.operands().subspan(2);
+    const auto middle = states.begin() + std::ssize(states) / 2;
+    return {ReduceKind(sourceOf(scan) / mostScanParts),
+            sourceOf(scan) % mostScanParts,
+            scan.operand(1),
+            {states.begin(), middle},
+            {middle, states.end()}};
 }
 
 bool readsMemory(const Expr& e) {

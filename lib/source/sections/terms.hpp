@@ -1,9 +1,10 @@
-// While sections take shape, all that they compute is one expression per store. Three kinds of Call stand for what
+// While sections take shape, all that they compute is one expression per store. Four kinds of Call stand for what
 // is no arithmetic:
 //
 //     load(buffer, index...)              an element in memory
-//     pending(value, index...)            an element of a reduction, product or join, not yet fused nor held
+//     pending(value, index...)            an element of a reduction, a join or the like, not yet fused nor held
 //     fold(identity, body, axes...)       a fused reduction, which binds its axes; a product has two factors instead
+//     scan(axis, terms..., starts...)     a part of the state of a fused scan
 //
 // So splitting an axis is a substitution, and equal reads and equal reductions are equal handles.
 #pragma once
@@ -26,7 +27,7 @@ std::vector<Expr> sizesOf(const Buffer& buffer);
 bool isEmpty(std::span<const Expr> shape);
 bool contains(std::span<const Expr> expressions, const Expr& e);
 
-enum class Term : std::uint8_t { None, Load, Pending, Fold };
+enum class Term : std::uint8_t { None, Load, Pending, Fold, Scan };
 Term termOf(const Expr& e);
 
 /// Of the buffer's first type.
@@ -34,13 +35,19 @@ Expr load(int buffer, DataType type, const Index& index);
 Expr pending(ir::ValueId value, DataType type, const Index& index);
 /// The buffer of a load, or the value of a pending term.
 int sourceOf(const Expr& term);
+inline ir::ValueId valueOf(const Expr& pending) {
+    return static_cast<ir::ValueId>(sourceOf(pending));
+}
 Index indexOf(const Expr& term);
 
 struct Fold {
+    enum class Role : std::uint8_t { Reduction, Product, Sort, Search };
+
     std::string name;
     ReduceKind kind;
-    bool isProduct;
-    /// The identity and the body, or a product's factors. ArgMax and ArgMin have the position in place of an identity.
+    Role role;
+    /// The identity and the body, or a product's factors. In place of an identity, ArgMax and ArgMin have the position,
+    /// a sort has the position in its result, and a search the variable for its result so far.
     Expr first;
     Expr second;
     std::vector<Expr> axes;
@@ -50,6 +57,17 @@ inline bool findsPlace(ReduceKind kind) {
 }
 Expr fold(DataType type, const Fold& parts);
 Fold partsOf(const Expr& fold);
+
+struct ScanPart {
+    ReduceKind kind;
+    int part;
+    Expr axis;
+    FoldState terms;
+    FoldState starts;
+};
+
+Expr scan(const ScanPart& parts);
+ScanPart scanPartOf(const Expr& scan);
 
 /// Whether any term is inside.
 bool readsMemory(const Expr& e);

@@ -1,5 +1,7 @@
 #include "sections/views.hpp"
 
+#include "program/rewrite.hpp"
+
 #include <algorithm>
 
 namespace tileroll::sections {
@@ -46,10 +48,6 @@ Index reshapeIndex(std::span<const Expr> index, std::span<const Expr> from, std:
     return result;
 }
 
-bool usesOperands(const Expr& e) {
-    return std::ranges::any_of(variablesOf(e), [](const Expr& v) { return v.asVariable()->origin == Origin::Operand; });
-}
-
 } // namespace
 
 Expr instantiate(const Expr& e, const Index& index, const OperandAt& operandAt) {
@@ -83,7 +81,7 @@ Index sourceIndex(const ir::Program& program, const ir::Value& value, const Inde
     } else if (const auto* reindex = std::get_if<ir::Reindex>(&value.operation)) {
         for (std::size_t axis = 0; axis < shape.size(); ++axis) {
             source[axis] = instantiate(reindex->index[axis], index, operandAt);
-            if (usesOperands(reindex->index[axis]))
+            if (ir::usesOperands(reindex->index[axis]))
                 source[axis] = max(0, min(source[axis], shape[axis] - 1));
         }
     } else {
@@ -109,6 +107,13 @@ std::vector<Expr> reducedExtents(const ir::Program& program, const ir::Value& va
 bool isUnrolled(const ir::Program& program, const ir::Value& value) {
     const std::optional<std::int64_t> terms = product(reducedExtents(program, value)).asInteger();
     return terms && *terms <= (is<ir::Product>(value) ? 1 : mostUnrolledTerms);
+}
+
+bool isComputedWhole(const ir::Program& program, const ir::Value& value) {
+    if (is<ir::Reduce>(value) || is<ir::Product>(value))
+        return !isUnrolled(program, value);
+    return is<ir::JoinItems>(value) || is<ir::Scan>(value) || is<ir::Scatter>(value) || is<ir::Sort>(value) ||
+           is<ir::Search>(value);
 }
 
 std::vector<Index> pointsOf(std::span<const Expr> extents) {

@@ -28,6 +28,9 @@ Index sourceIndex(const ir::Program& program, const ir::Value& value, const Inde
 std::vector<Expr> reducedExtents(const ir::Program& program, const ir::Value& value);
 /// Whether a Reduce or a Product is so short that it is written out term by term.
 bool isUnrolled(const ir::Program& program, const ir::Value& value);
+/// Whether all of it is computed in one go, so that inlining stops there: a join, a scan, a scatter, a sort, a search,
+/// or a sum that is not written out.
+bool isComputedWhole(const ir::Program& program, const ir::Value& value);
 /// Every index into constant extents, in row-major order.
 std::vector<Index> pointsOf(std::span<const Expr> extents);
 /// The index into an operand of a Reduce or a Product, for one of the terms of the element at `index`.

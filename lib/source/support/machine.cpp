@@ -54,7 +54,8 @@ Machine anyGpu(Vendor vendor, int waveSize, int sharedKiB, int registers, Unit u
                       .longestRunBytes = 1 << 30,
                       .shortestRunBytes = 64,
                       .shortestStagedAxis = 8,
-                      .productBand = 8}};
+                      .productBand = 8,
+                      .rowsToFill = 4096}};
 }
 
 Machine amd(int waveSize, Unit unit = Unit::None, int chiplets = 1, int sharedKiB = 64) {

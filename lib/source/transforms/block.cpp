@@ -63,4 +63,37 @@ Expr takeTicket(KernelGraph& graph, Block& block, StorageId counters, const Expr
     return cast(Type::index(), block.load(shared));
 }
 
+op::ForLoop& repeat(KernelGraph& graph, Block& block, std::string name, const Expr& extent, op::ForLoop::Kind kind,
+                    const std::function<void(Block&, const Expr&)>& fill) {
+    using Kind = op::ForLoop::Kind;
+    if (kind == Kind::Vectorised && extent == Expr(1))
+        kind = Kind::Unrolled;
+    const DimensionId counter = graph.coordinates.add(
+        kind == Kind::Vectorised ? Dimension::Kind::Lane : Dimension::Kind::ForLoop, std::move(name), extent);
+    Block body(graph);
+    fill(body, graph.coordinates.variable(counter));
+    return graph.control.get<op::ForLoop>(block.add(graph.addLoop(counter, kind, body.operations())));
+}
+
+Expr loadLanes(KernelGraph& graph, Block& block, StorageId storage, const Expr& offset, int lanes) {
+    Expr result = graph.local(graph[storage].name, Type(graph[storage].type, lanes));
+    block.add(graph.addLoad(result, storage, offset));
+    return result;
+}
+
+Expr packLanes(std::vector<Expr> lanes) {
+    return lanes.size() == 1 ? lanes.front() : apply(Op::Pack, std::move(lanes));
+}
+
+Expr laneOf(const Expr& vector, int lane) {
+    return vector.type().lanes == 1 ? vector : apply(Op::Extract, {vector, lane});
+}
+
+DimensionId positionAlong(KernelGraph& graph, DimensionId axis, const Expr& index) {
+    const Dimension whole = graph.coordinates[axis];
+    const DimensionId id = graph.coordinates.add(Dimension::Kind::Axis, whole.name, whole.extent);
+    graph.coordinates.connect(Flatten{}, {graph.coordinates.derive(index)}, {id});
+    return id;
+}
+
 } // namespace tileroll

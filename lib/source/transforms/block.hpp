@@ -38,4 +38,16 @@ Expr takeTicket(KernelGraph& graph, Block& block, StorageId counters, const Expr
 /// True in one work-item of the workgroup.
 Expr isFirstWorkitem(const KernelGraph& graph);
 
+/// Adds a loop whose body `fill` builds from its variable. A vectorised loop of one lane is unrolled instead.
+op::ForLoop& repeat(KernelGraph& graph, Block& block, std::string name, const Expr& extent, op::ForLoop::Kind kind,
+                    const std::function<void(Block&, const Expr&)>& fill);
+
+// Vectors that may have one lane, and then are scalars.
+Expr loadLanes(KernelGraph& graph, Block& block, StorageId storage, const Expr& offset, int lanes);
+Expr packLanes(std::vector<Expr> lanes);
+Expr laneOf(const Expr& vector, int lane);
+
+/// A position along an axis, whose guard fails past the end.
+DimensionId positionAlong(KernelGraph& graph, DimensionId axis, const Expr& index);
+
 } // namespace tileroll

@@ -1,8 +1,8 @@
 // Not yet stable.
 //
 // The control graph says what happens in what order. Body edges nest operations, and Sequence edges order those of one
-// body. An operation but a Fold defines at most one variable, which the rest of its body can use; what must change
-// lives in register storage.
+// body. An operation but a Fold or a Scan defines at most one variable, which the rest of its body can use; what must
+// change lives in register storage.
 #pragma once
 
 #include <tileroll/unstable/buffer.hpp>
@@ -28,6 +28,8 @@ struct Storage {
     std::int64_t size = 1;
     /// Declared inside a vectorised loop, it still has one copy for all lanes.
     bool uniform = false;
+    /// Global: the launch reads elements that it has written.
+    bool isReadBack = false;
 };
 
 namespace op {
@@ -113,10 +115,20 @@ struct Prefetch {
     Place place;
 };
 
-/// Adds 1 to a counter in memory, and gives what it held.
+/// Adds to an element in memory, and gives what it held if there is a `result`.
 struct Atomic {
     Expr result;
     Place place;
+    Expr value = integer(DataType::I64, 1);
+};
+
+/// Combines `value` with the element, in the order of the loops around it.
+struct Update {
+    Expr value;
+    Place place;
+    ReduceKind kind = ReduceKind::Sum;
+    /// The first of the element's indices that comes from memory, if any does.
+    Expr row{};
 };
 
 struct Barrier {};
@@ -152,6 +164,24 @@ struct Fold {
     Expr workitemStride = 1;
 };
 
+/// `results` is the state, from `starts` on, once the enclosing loop has merged in this iteration's `terms`.
+struct Scan {
+    FoldState results;
+    ReduceKind kind = ReduceKind::Sum;
+    FoldState starts{};
+    FoldState terms{};
+};
+
+/// The I32 or I64 by which the iterations of the enclosing loop are sorted.
+struct SortKey {
+    Expr key;
+};
+
+/// In the loop after a SortKey's: the iteration of that one whose key is next, and of equals the earliest.
+struct SortedPlace {
+    Expr result;
+};
+
 /// The last item, from `hint` on, whose `starts` is at most `position`.
 struct Search {
     Expr result;
@@ -163,16 +193,16 @@ struct Search {
 
 } // namespace op
 
-using Operation =
-    std::variant<op::Kernel, op::ForLoop, op::Conditional, op::Leave, op::Declare, op::Assign, op::Load, op::Store,
-                 op::Prefetch, op::Atomic, op::Barrier, op::Fence, op::Shuffle, op::Fold, op::Search, op::Function>;
+using Operation = std::variant<op::Kernel, op::ForLoop, op::Conditional, op::Leave, op::Declare, op::Assign, op::Load,
+                               op::Store, op::Prefetch, op::Atomic, op::Barrier, op::Fence, op::Shuffle, op::Fold,
+                               op::Search, op::Function, op::Update, op::Scan, op::SortKey, op::SortedPlace>;
 
 /// Every expression that the operation uses.
 void forEachExpr(Operation& operation, const std::function<void(Expr&)>& visit);
 std::vector<Expr> expressionsOf(const Operation& operation);
 /// The variable that it defines, or no expression. A loop's is for its body.
 Expr resultOf(const Operation& operation);
-/// That variable, or those of a Fold.
+/// That variable, or those of a Fold or a Scan.
 std::vector<Expr> resultsOf(const Operation& operation);
 /// The state after one more iteration.
 FoldState advance(const op::Fold& fold, const FoldState& state);

@@ -25,8 +25,8 @@ public:
         Value,
         /// It is in the other's body, or touches storage that the other declares.
         Scope,
-        /// It may read what the other writes, in this iteration or another. No launch reads back an element that it has
-        /// written to a caller's tensor, so those have none.
+        /// It may read what the other writes, in this iteration or another. A caller's tensor has none, unless
+        /// its storage is read back.
         Flow,
     };
 

@@ -61,7 +61,8 @@ enum class Op : std::uint8_t {
     // when (bits as unsigned) >> 8 < floor(2^24 * the value's distance from the nearer-to-zero one / their gap).
     // Beyond the largest finite value, and for NaN, it is Cast.
     RoundStochastic,
-    Floor, Ceil, Round, Trunc, Sqrt, Exp, Exp2, Expm1, Log, Log2, Log1p, Sin, Cos, Tanh, Erf, Atan2, CopySign,
+    Floor, Ceil, Round, Trunc, Sqrt, Exp, Exp2, Expm1, Log, Log2, Log1p, Sin, Cos, Tanh,
+    Tan, Asin, Acos, Atan, Sinh, Cosh, Asinh, Acosh, Atanh, Log10, Erfc, Erf, Atan2, CopySign,
     // Over the items, when planning: the sum, the largest (at least 0), and the sum of those before this one.
     ItemSum, ItemMax, ItemOffset,
     // When planning, with d = max(operand, 1) and s = ceil(log2(d)): s and 2^s as Index; the bits of

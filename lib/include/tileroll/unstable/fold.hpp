@@ -8,7 +8,7 @@
 //     value = finish(state)                      place
 //
 // Transforms know nothing else of it. Because states merge, lanes, work-items and workgroups can each fold a share of
-// the terms. A merge gives the same bits whichever way round its operands are, so all who share a fold end up agreeing.
+// the terms. A reduction's merge gives the same bits whichever way round its operands are, so all who share one agree.
 #pragma once
 
 #include <tileroll/unstable/expression.hpp>
@@ -16,10 +16,11 @@
 namespace tileroll {
 
 enum class ReduceKind : std::uint8_t {
-    // The state is one value. Programs have only these, until lowering puts the others in place of two passes.
+    // The state is one value. Programs reduce only by these, until lowering puts the next in place of two passes.
     Sum,
     Max,
     Min,
+    Prod,
     /// Of terms (x, i), the least i at which x is greatest, or least. A NaN counts as either.
     ArgMax,
     ArgMin,
@@ -27,6 +28,14 @@ enum class ReduceKind : std::uint8_t {
     ShiftedExpSum,
     /// The sum of (x - mean(x))^2.
     SquaredDeviations,
+    // These serve scans. Each term is a state, and the first operand of a merge has the earlier terms.
+    /// Of terms (x, i), the greatest or least x and the last i that has it. A NaN counts as either.
+    LastMax,
+    LastMin,
+    /// The composition of the steps h -> a * h + b, from terms (a, b).
+    Linear,
+    /// Of terms (x, 1): the greatest x, and the sum of exp(x - that).
+    LogSumExp,
 };
 
 using FoldState = std::vector<Expr>;
@@ -58,6 +67,8 @@ const FoldRule& ruleOf(ReduceKind kind);
 
 /// The merge of a fold whose state is one value.
 Expr combine(ReduceKind kind, const Expr& a, const Expr& b);
+/// The operation that `combine` applies.
+Op operationOf(ReduceKind kind);
 /// a * b + sum, with one rounding if they are floats.
 Expr multiplyAdd(const Expr& a, const Expr& b, const Expr& sum);
 

@@ -70,6 +70,8 @@ struct Path {
     bool transposes = false;
     Rows rows = Rows::Any;
     std::optional<TiledProduct> product{};
+    /// "a scan", "a sort" or "a scatter", if the order of one fixes its loops.
+    std::string orderedBy{};
     /// A directive has changed how its loops nest or run.
     bool reshaped = false;
     /// The loops that directives have given to the hardware, each with its directive.

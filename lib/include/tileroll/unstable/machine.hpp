@@ -38,6 +38,8 @@ struct Machine {
         int sharesOfLists = 1;
         /// The rows of a product's tiles in a band that shares a factor. 1: row by row.
         int productBand = 1;
+        /// How many scans or scatters, each through a row in order, keep the machine busy.
+        int rowsToFill = 64;
     };
 
     /// For `emulate`, the vendor that is emulated.

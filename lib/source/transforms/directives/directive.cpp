@@ -140,6 +140,11 @@ void Directive::requirePlain(const KernelGraph& graph, OperationId loop) const {
             refuse(graph, loop,
                    "belongs to a matrix product, whose layout in registers fixes its loops; they take `pragma` and "
                    "`prefetch`, and `tile` shapes them");
+    for (const Path& path : graph.paths)
+        if (std::ranges::count(graph.control.ancestors(loop), path.top) > 0 && !path.orderedBy.empty())
+            refuse(graph, loop,
+                   fmt::format("belongs to {}, whose order fixes its loops; they take `pragma` and `prefetch`",
+                               path.orderedBy));
     if (graph.control.get<op::ForLoop>(loop).begin != Expr(0))
         refuse(graph, loop, "does not start at 0; put `start` last");
     if (graph.control.get<op::ForLoop>(loop).end != graph.extentOf(loop))

@@ -56,7 +56,7 @@ private:
 
 bool mayStream(const KernelGraph& graph, StorageId storage, int vectorBytes) {
     constexpr int narrowestStream = 16;
-    return graph.machine.streamsStores && graph[storage].kind == Storage::Kind::Global &&
+    return graph.machine.streamsStores && graph[storage].kind == Storage::Kind::Global && !graph[storage].isReadBack &&
            graph.buffers[graph[storage].buffer].role == Buffer::Role::Output && vectorBytes >= narrowestStream;
 }
 

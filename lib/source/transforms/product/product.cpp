@@ -122,12 +122,6 @@ Expr Product::cutIntoTiles(DimensionId axis, const Expr& size) {
     return graph_.coordinates.variable(path_.tileNumbers.back()) * size;
 }
 
-DimensionId Product::position(DimensionId axis, const Expr& index) {
-    const DimensionId id = graph_.coordinates.add(Dimension::Kind::Axis, graph_.coordinates[axis].name, extentOf(axis));
-    graph_.coordinates.connect(Flatten{}, {graph_.coordinates.derive(index)}, {id});
-    return id;
-}
-
 Cloner Product::clonerAt(const Factor& factor, DimensionId own, DimensionId k) {
     Cloner cloner(graph_);
     cloner.rename(factor.axis, own);
@@ -199,32 +193,6 @@ void forEachSum(KernelGraph& graph, Block& block, const TiledProduct& product,
 Expr offsetInWorkgroup(const KernelGraph& graph, const Expr& offset, int lanes) {
     return offset * graph.workgroupSize +
            (graph.machine.hasWorkitems ? graph.coordinates.variable(graph.workitem) : 0) * lanes;
-}
-
-op::ForLoop& repeat(KernelGraph& graph, Block& block, std::string name, const Expr& extent, op::ForLoop::Kind kind,
-                    const std::function<void(Block&, const Expr&)>& fill) {
-    using Kind = op::ForLoop::Kind;
-    if (kind == Kind::Vectorised && extent == Expr(1))
-        kind = Kind::Unrolled;
-    const DimensionId counter = graph.coordinates.add(
-        kind == Kind::Vectorised ? Dimension::Kind::Lane : Dimension::Kind::ForLoop, std::move(name), extent);
-    Block body(graph);
-    fill(body, graph.coordinates.variable(counter));
-    return graph.control.get<op::ForLoop>(block.add(graph.addLoop(counter, kind, body.operations())));
-}
-
-Expr loadLanes(KernelGraph& graph, Block& block, StorageId storage, const Expr& offset, int lanes) {
-    Expr result = graph.local(graph[storage].name, Type(graph[storage].type, lanes));
-    block.add(graph.addLoad(result, storage, offset));
-    return result;
-}
-
-Expr packLanes(std::vector<Expr> lanes) {
-    return lanes.size() == 1 ? lanes.front() : apply(Op::Pack, std::move(lanes));
-}
-
-Expr laneOf(const Expr& vector, int lane) {
-    return vector.type().lanes == 1 ? vector : apply(Op::Extract, {vector, lane});
 }
 
 } // namespace tileroll

@@ -39,8 +39,7 @@ public:
     Expr extentOf(DimensionId axis) const { return graph_.coordinates[axis].extent; }
     /// Adds a tile number for an axis, and gives the index at which the tile starts.
     Expr cutIntoTiles(DimensionId axis, const Expr& size);
-    /// A position along an axis, whose guard fails past the end.
-    DimensionId position(DimensionId axis, const Expr& index);
+    DimensionId position(DimensionId axis, const Expr& index) { return positionAlong(graph_, axis, index); }
 
     /// Copies a factor's loads to `block`. The cloner that it gives has their results.
     Cloner load(Block& block, const Factor& factor, DimensionId own, DimensionId k);
@@ -80,14 +79,5 @@ void forEachSum(KernelGraph& graph, Block& block, const TiledProduct& product,
                 const std::function<void(Block&, const Expr& offset, int lanes)>& visit);
 /// Where such a vector lies among those of the whole workgroup, with neighbouring work-items side by side.
 Expr offsetInWorkgroup(const KernelGraph& graph, const Expr& offset, int lanes);
-
-/// Adds a loop whose body `fill` builds from its variable. A vectorised loop of one lane is unrolled instead.
-op::ForLoop& repeat(KernelGraph& graph, Block& block, std::string name, const Expr& extent, op::ForLoop::Kind kind,
-                    const std::function<void(Block&, const Expr&)>& fill);
-
-// Vectors that may have one lane, and then are scalars.
-Expr loadLanes(KernelGraph& graph, Block& block, StorageId storage, const Expr& offset, int lanes);
-Expr packLanes(std::vector<Expr> lanes);
-Expr laneOf(const Expr& vector, int lane);
 
 } // namespace tileroll

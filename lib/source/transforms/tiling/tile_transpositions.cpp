@@ -64,6 +64,14 @@ std::optional<Transposition> findTransposition(const KernelGraph& graph, std::si
     if (findShortAxis(graph, path, loops))
         return std::nullopt;
     const std::vector<AccessPattern> accesses = accessesIn(graph, path.top);
+    // Staging would part a scatter's store from the load of its index.
+    const auto isScattered = [](const AccessPattern& access) {
+        return access.isStore && std::ranges::any_of(variablesOf(access.offset), [](const Expr& v) {
+                   return v.asVariable()->origin == Origin::Local;
+               });
+    };
+    if (std::ranges::any_of(accesses, isScattered))
+        return std::nullopt;
     const auto contiguousAxis = [&](const AccessPattern& access) {
         const auto loop =
             std::ranges::find_if(loops, [&](auto l) { return access.isContiguousAlong(graph.variableOf(l)); });

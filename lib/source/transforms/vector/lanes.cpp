@@ -10,7 +10,7 @@ namespace tileroll {
 namespace {
 
 // In the order of ReduceKind.
-constexpr std::array<std::string_view, 3> foldNames{"sum_of_lanes", "max_of_lanes", "min_of_lanes"};
+constexpr std::array<std::string_view, 4> foldNames{"sum_of_lanes", "max_of_lanes", "min_of_lanes", "product_of_lanes"};
 
 } // namespace
 

@@ -22,9 +22,22 @@ bool isBlock(const KernelGraph& graph, OperationId id) {
     return isLoopOfKind(graph, id, Kind::Unrolled) || isLoopOfKind(graph, id, Kind::Vectorised);
 }
 
-/// Those of tiles, and those of padding: conditions on indices that choose between a value and a constant.
+/// Whether the guard of an access in a vectorised loop holds up to some lane, and no further.
+bool endsLanes(const KernelGraph& graph, OperationId access, const Expr& guard) {
+    const OperationId loop = *graph.control.parent(access);
+    return isLoopOfKind(graph, loop, Kind::Vectorised) && guard.op() == Op::Less && guard.operand(0).type().isIndex &&
+           coefficientOf(guard.operand(0), graph.variableOf(loop)) == Expr(1);
+}
+
+/// Those of tiles; those of a scan's chunks; and those of padding, which choose between a value and a constant.
 std::unordered_set<Expr> edgeGuardsOf(const KernelGraph& graph) {
     std::unordered_set<Expr> guards(graph.edgeGuards.begin(), graph.edgeGuards.end());
+    for (const Path& path : graph.paths)
+        for (const OperationId id :
+             path.orderedBy.empty() ? std::vector<OperationId>() : graph.control.descendants(path.top))
+            if (const op::Place* place = placeOf(graph.control[id]))
+                std::ranges::copy_if(conjunctsOf(place->guard), std::inserter(guards, guards.end()),
+                                     [&](const Expr& guard) { return endsLanes(graph, id, guard); });
     std::unordered_set<Expr> seen;
     for (const OperationId id : graph.control.all<op::Store>())
         walk(graph.control.get<op::Store>(id).value, [&](const Expr& e) {

@@ -43,7 +43,7 @@ INLINE void fence() {
 }
 
 // piece: atomic_add
-INLINE i64 atomic_add(i64* p, i64 x) {
+template <class T> INLINE T atomic_add(T* p, NotDeduced<T> x) {
     return __hip_atomic_fetch_add(p, x, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT);
 }
 

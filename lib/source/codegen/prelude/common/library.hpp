@@ -35,3 +35,36 @@ LIBRARY_FUNCTION_OF_TWO(pow)
 
 // piece: atan2
 LIBRARY_FUNCTION_OF_TWO(atan2)
+
+// piece: tan
+LIBRARY_FUNCTION(tan)
+
+// piece: asin
+LIBRARY_FUNCTION(asin)
+
+// piece: acos
+LIBRARY_FUNCTION(acos)
+
+// piece: atan
+LIBRARY_FUNCTION(atan)
+
+// piece: sinh
+LIBRARY_FUNCTION(sinh)
+
+// piece: cosh
+LIBRARY_FUNCTION(cosh)
+
+// piece: asinh
+LIBRARY_FUNCTION(asinh)
+
+// piece: acosh
+LIBRARY_FUNCTION(acosh)
+
+// piece: atanh
+LIBRARY_FUNCTION(atanh)
+
+// piece: log10
+LIBRARY_FUNCTION(log10)
+
+// piece: erfc
+LIBRARY_FUNCTION(erfc)

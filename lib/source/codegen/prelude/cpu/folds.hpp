@@ -27,3 +27,13 @@ template <class T, int N> INLINE T max_of_lanes(Vec<T, N> x) {
 template <class T, int N> INLINE T min_of_lanes(Vec<T, N> x) {
     return fold_lanes(x, [](auto a, auto b) __attribute__((always_inline)) { return minimum(a, b); });
 }
+
+// piece: product_of_lanes
+template <class T, int N> INLINE T product_of_lanes(Vec<T, N> x) {
+    return fold_lanes(x, [](auto a, auto b) __attribute__((always_inline)) {
+        if constexpr (is_float<T>)
+            return a * b;
+        else
+            return wrapping_mul(a, b);
+    });
+}

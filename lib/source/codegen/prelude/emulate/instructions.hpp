@@ -46,9 +46,12 @@ template <class T, class V> INLINE void store_streaming(T* p, V x) { store(p, x)
 template <class T> INLINE T load_coherent(const T* p) { return load(p); }
 
 // piece: atomic_add
-INLINE i64 atomic_add(i64* p, i64 x) {
-    const i64 old = load(p);
-    store(p, old + x);
+template <class T> INLINE T atomic_add(T* p, NotDeduced<T> x) {
+    const T old = load(p);
+    if constexpr (is_float<T>)
+        store(p, old + x);
+    else
+        store(p, wrapping_add(old, x));
     return old;
 }
 

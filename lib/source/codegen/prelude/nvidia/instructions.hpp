@@ -24,6 +24,7 @@ INLINE void fence() { __threadfence(); }
 
 // piece: atomic_add
 INLINE i64 atomic_add(i64* p, i64 x) { return atomicAdd(reinterpret_cast<u64*>(p), u64(x)); }
+template <class T> INLINE T atomic_add(T* p, NotDeduced<T> x) { return atomicAdd(p, x); }
 
 // piece: read_past_cache
 template <class T> INLINE T read_past_cache(const T* p) { return *static_cast<const volatile T*>(p); }
