@@ -111,6 +111,41 @@ const Patterns products = {
     "$t = ($x @ $x.mT) @ $x + $x",
 };
 
+const Patterns ordered = {
+    "$t = cumsum($x, $d)",
+    "$t = $x $o cumsum($y.flip($e), $d)",
+    "$t = cumprod(tanh($x.float()), $d)",
+    "$t = cummax($x, $d).values",
+    "$t, $t_ = cummin($x, $d)\n$t = $t + $t_",
+    "$t = logcumsumexp($x.float(), $d)",
+    "$t = linear_scan(sigmoid($x.float()), $x.float(), $d)",
+    "$t = sort($x, dim=$d).values",
+    "$t = argsort($x, dim=$d, descending=True)",
+    "$t = topk($x, $k, dim=$d).values $o $k",
+    "$t = $x.max($d).indices",
+    "$t = searchsorted(sort($x.flatten()).values, $x)",
+};
+
+const Patterns scatters = {
+    "$t = scatter_add($x, $d, ($x * 3).long(), $x)",
+    "$t = scatter_reduce($x, $d, ($x * 3).long(), $f($x), \"amax\", include_self=False)",
+    "$t = scatter($x, $d, ($x * 3).long(), $n)",
+    "$t = $x\n$t[$iindex] = $n",
+    "$t = index_add($x, $d, index, $x[$iindex])",
+    "$t = bincount(($x * 3).long().flatten(), minlength=$k)",
+    "$t = one_hot($x.long(), $k)",
+    "$t = $x\n$t[$x > $n] = $k",
+};
+
+const Patterns windows = {
+    "$t = $x.unfold($d, $k, 1)",
+    "$t = $x.unfold($d, $k, 2).$r(dim=-1)",
+    "$t = max_pool1d($x.float().flatten()[None], $k, 2, padding=1)",
+    "$t = avg_pool2d($x.float()[None], 2, 1, padding=1)",
+    "$t = $x + rand_like($x.float(), seed=$k)",
+    "$t = dropout($x.float(), 0.5, seed=$k)",
+};
+
 const Patterns updates = {
     "$t = $y",
     "$t = $t $o $y",
@@ -127,6 +162,10 @@ const Patterns updates = {
     "$t_, $t = $t.chunk(2, dim=$d)\n$t = cat([$t - $t_, $t_ * $t], dim=$d)",
     "$t = cat(split($t, counts, dim=$d) * 2, dim=$d)",
     "$t = $t @ ($t.mT @ $t)",
+    "$t[$iindex] = $n",
+    "$t = index_add($t, $d, index, $t[$iindex])",
+    "$t = cumsum($t, $d)",
+    "$t = sort($t, dim=$d).values",
 };
 
 std::string randomSlice(Dice& dice) {
@@ -193,8 +232,9 @@ std::string randomType(Dice& dice) {
 }
 
 std::string randomStatement(Dice& dice, const std::string& target, const std::vector<Buffer>& known) {
-    const Patterns& group = *dice.pick({&arithmetic, &arithmetic, &arithmetic, &views, &views, &views, &views, &pieces,
-                                        &pieces, &lists, &lists, &lists, &reductions, &reductions, &products});
+    const Patterns& group =
+        *dice.pick({&arithmetic, &arithmetic, &arithmetic, &views, &views, &views, &views, &pieces, &pieces, &lists,
+                    &lists, &lists, &reductions, &reductions, &products, &ordered, &scatters, &windows});
     const Buffer& x = pickRecent(dice, known);
     const Buffer& y = pickPartner(dice, x, known);
     const char* pattern = dice.pick(group);

@@ -115,6 +115,7 @@ public:
 
 private:
     using Step = std::function<void()>;
+    using Starts = std::vector<Step>;
     struct Loop {
         Range* index;
         Key extent;
@@ -153,12 +154,14 @@ private:
         axes_ = compile(section.axes);
         std::vector<Step> passes;
         for (const Pass& pass : section.passes) {
-            check(pass.reductions.empty() != pass.writes.empty(), "a pass has reductions or writes");
+            check(pass.reductions.empty() || pass.writes.empty(), "no pass has both reductions and writes");
             passes.push_back(compile(pass, section.kind));
         }
-        const bool endsFlat = section.passes.back().axes.empty();
-        if (section.kind != Section::Kind::Rows)
-            check(endsFlat && passes.size() == (section.kind == Section::Kind::Elementwise ? 1 : 2), "kinds hold");
+        using enum Section::Kind;
+        if (section.kind == Elementwise || section.kind == Reduction || section.kind == Product ||
+            section.kind == Search)
+            check(section.passes.back().axes.empty() && passes.size() == (section.kind == Elementwise ? 1 : 2),
+                  "kinds hold");
         if (section.kind == Section::Kind::Product)
             check(section.passes[0].axes.size() == 1 && section.passes[0].reductions.size() == 1, "a product is alone");
         return passes;
@@ -172,14 +175,26 @@ private:
         check(kind != Section::Kind::Rows || length <= longestRow_, "rows are short");
 
         const auto outside = slots_;
-        for (const Read& read : pass.reads)
-            compile(read);
-        for (const Write& write : pass.writes)
-            compile(write);
-        std::vector<std::pair<Range*, Range*>> starts;
+        Starts starts;
+        if (pass.sortedPlace)
+            compileSortedPlace(pass.sortedPlace, axes);
         std::vector<FoldState> states;
         for (const Reduction& reduction : pass.reductions)
-            states.push_back(compile(reduction, starts));
+            states.push_back(newState(reduction.init, starts, reduction.soFar));
+        for (const Read& read : pass.reads)
+            compile(read);
+        if (pass.key)
+            steps_.push_back([key = slotOf(pass.key), this] { keys_.emplace_back(key->low, keys_.size()); });
+        for (const RunningFold& scan : pass.scans) {
+            const FoldState state = newState(scan.starts, starts);
+            advance(state, ruleOf(scan.kind).merge(state, scan.terms));
+            for (std::size_t part = 0; part < state.size(); ++part)
+                slots_[scan.results[part]] = slots_.at(state[part]);
+        }
+        for (const Write& write : pass.writes)
+            compile(write);
+        for (std::size_t k = 0; k < states.size(); ++k)
+            advance(states[k], ruleOf(pass.reductions[k].kind).step(states[k], pass.reductions[k].terms));
         const Step body = [steps = std::exchange(steps_, {}), isRow = pass.writes.empty(), this] {
             reader_ = isRow ? row_ : machine_.newPoint();
             for (const Step& step : steps)
@@ -188,35 +203,60 @@ private:
         std::vector<Range*> results;
         for (std::size_t k = 0; k < states.size(); ++k)
             results.push_back(slotOf(ruleOf(pass.reductions[k].kind).finish(states[k])));
-        slots_ = outside;
+        // A scan's starts are read for the next pass.
+        if (!pass.reductions.empty() || !pass.writes.empty() || pass.key)
+            slots_ = outside;
         for (std::size_t k = 0; k < results.size(); ++k)
             slots_[pass.reductions[k].result] = results[k];
         for (const Expr& axis : pass.axes)
             slots_.erase(axis);
-        return [=, finish = std::exchange(steps_, {})] {
-            for (const auto& [part, init] : starts)
-                *part = *init;
+        return [=, this, finish = std::exchange(steps_, {}), sorts = bool(pass.key)] {
+            if (sorts)
+                keys_.clear();
+            for (const Step& start : starts)
+                start();
             loop(axes, 0, body);
+            if (sorts)
+                std::ranges::sort(keys_);
             for (const Step& step : finish)
                 step();
         };
     }
 
-    /// Gives the variables that hold its state, and adds their slots to `starts`, with those of their first values.
-    FoldState compile(const Reduction& reduction, std::vector<std::pair<Range*, Range*>>& starts) {
-        FoldState state;
-        for (const Expr& init : reduction.init) {
-            state.push_back(variable({.name = "state", .type = init.type(), .id = int(starts.size())}));
-            starts.emplace_back(define(state.back()), slotOf(init));
-        }
-        std::vector<std::pair<Range*, const Range*>> updates;
-        for (const Expr& next : ruleOf(reduction.kind).step(state, reduction.terms))
-            updates.emplace_back(slots_.at(state[updates.size()]), slotOf(next));
-        steps_.push_back([updates] {
-            for (const auto& [part, next] : updates)
-                *part = *next;
+    void compileSortedPlace(const Expr& place, const std::vector<Loop>& axes) {
+        steps_.push_back([result = define(place), rank = axes.empty() ? nullptr : axes[0].index, this] {
+            *result = reference::exactly(keys_.at(rank ? rank->low : 0).second);
         });
+    }
+
+    /// Variables that hold a state. Their slots join `starts`, with those of their first values.
+    FoldState newState(const FoldState& firsts, Starts& starts, const Expr& named = {}) {
+        FoldState state;
+        for (const Expr& first : firsts) {
+            state.push_back(named ? named
+                                  : variable({.name = "state", .type = first.type(), .id = int(starts.size())}));
+            const std::vector<Step> inLoop = std::exchange(steps_, {});
+            Range* value = slotOf(first);
+            starts.push_back([part = define(state.back()), value, steps = std::exchange(steps_, inLoop)] {
+                for (const Step& step : steps)
+                    step();
+                *part = *value;
+            });
+        }
         return state;
+    }
+
+    void advance(const FoldState& state, const FoldState& next) {
+        std::vector<std::pair<Range*, const Range*>> updates;
+        for (const Expr& part : next) {
+            Range* copy = &values_.emplace_back();
+            steps_.push_back([copy, value = slotOf(part)] { *copy = *value; });
+            updates.emplace_back(slots_.at(state[updates.size()]), copy);
+        }
+        steps_.push_back([updates] {
+            for (const auto& [part, value] : updates)
+                *part = *value;
+        });
     }
 
     /// Calls `touch` with the element and its entry in `touchedBy`, unless a guard fails.
@@ -262,13 +302,22 @@ private:
 
     void compile(const Write& write) {
         check(write.value.type() == Type(write.access.type), "a write's value has its type");
-        compile(write.access,
-                [value = slotOf(write.value), type = write.access.type, this](char* element, std::int64_t* touchedBy) {
-                    check(*touchedBy == Memory::nobody || *touchedBy == row_ || *touchedBy == reader_,
-                          "a launch writes an element once, and not one that another point reads");
-                    *touchedBy = Memory::written;
-                    reference::store(type, element, value->low);
-                });
+        const auto isRead = [](const Expr& v) { return v.asVariable()->origin == Origin::Local; };
+        const bool scatters = write.combine || std::ranges::any_of(write.access.index, [&](const Expr& position) {
+                                  return std::ranges::any_of(variablesOf(position), isRead);
+                              });
+        const DataType type = write.access.type;
+        compile(write.access, [=, value = slotOf(write.value), combine = write.combine, this](char* element,
+                                                                                              std::int64_t* touchedBy) {
+            check(*touchedBy == Memory::nobody || *touchedBy == row_ || *touchedBy == reader_ ||
+                      (scatters && *touchedBy == Memory::written),
+                  "only a scatter writes an element twice, and nothing writes one that another point reads");
+            *touchedBy = Memory::written;
+            const Range result = combine ? reference::evaluate({operationOf(*combine), type, type, 2, Mode::Nominal},
+                                                               reference::load(type, element), *value, *value)
+                                         : *value;
+            reference::store(type, element, result.low);
+        });
     }
 
     void addStep(const reference::Operation& operation, Range* result, const Range* a, const Range* b, const Range* c) {
@@ -304,6 +353,8 @@ private:
     std::unordered_map<Expr, Range*> slots_;
     std::vector<Step> steps_;
     std::vector<Loop> axes_;
+    /// Of the row that is being sorted, each with its position.
+    std::vector<std::pair<Key, Key>> keys_;
     /// The point of the section, and who reads now: that point, or one of a pass of writes.
     std::int64_t row_ = Memory::several;
     std::int64_t reader_ = Memory::several;
