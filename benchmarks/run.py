@@ -24,7 +24,7 @@ import torch  # noqa: E402
 from harness import first_line  # noqa: E402
 from results import OURS, Result, Run, table_row  # noqa: E402
 from settings import Settings, read_table, stand_in_model, stand_in_transpositions  # noqa: E402
-from workloads import compiling, fused, layers, lists, products, reorders, startup, sweep  # noqa: E402
+from workloads import compiling, fused, layers, lists, model_code, products, reorders, startup, sweep  # noqa: E402
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -112,7 +112,7 @@ def main() -> int:
 
     chosen = [
         (name, measure)
-        for module in (lists, fused, layers, products, reorders, sweep, startup, compiling)
+        for module in (lists, fused, layers, model_code, products, reorders, sweep, startup, compiling)
         for name, measure in module.workloads(settings)
         if matches(name, arguments.only or [""])
         and not matches(name, arguments.skip)

@@ -44,12 +44,11 @@ void Trial::check(Report& report) {
     const reference::IndicesOutside outside = reference::countIndicesOutside(kernel.program().ir(), before);
     for (const std::string& message : outside.messages)
         report.print(fmt::format("  {}, where a read gives 0 and a write does nothing\n", message));
-    report.json.add("check", Json()
-                                 .add("passed", verdict.passed())
-                                 .add("elements", verdict.elements)
-                                 .add("unjudged", verdict.unjudged)
-                                 .add("indices_out_of_range", outside.count)
-                                 .add("faults", verdict.faults));
+    Json json =
+        Json().add("passed", verdict.passed()).add("elements", verdict.elements).add("unjudged", verdict.unjudged);
+    if (outside.count > 0)
+        json.add("indices_out_of_range", outside.count);
+    report.json.add("check", json.add("faults", verdict.faults));
     for (const std::string& fault : verdict.faults)
         fmt::print(stderr, "check failed on {}: {}\n", describe(workload.backend().target()), fault);
     if (verdict.judgedNone())

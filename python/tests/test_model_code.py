@@ -97,3 +97,23 @@ def test_an_index_out_of_range_is_an_error_on_request():
     with pytest.raises(tileroll.Error, match=r"3:\d+.*out of range"):
         checked(**inputs)
     assert checked(x=inputs["x"], i=torch.tensor([2, 1])).tolist() == [1, 1]
+
+
+@pytest.mark.parametrize(
+    ("statements", "message"),
+    [
+        ("def f(a):\n    return f(a)\n  y = f(x)", "itself|recurs"),
+        ("y = x.topk(9).values", "9"),
+        ("y = x.unfold(0, 9, 1)", "9"),
+    ],
+)
+def test_what_cannot_work_is_refused_with_its_place(statements, message):
+    with pytest.raises(tileroll.Error, match=rf"\d:\d+.*({message})"):
+        tileroll.compile(f"inputs: {{x: 'f32[N]'}}\ncompute: |\n  {statements}\noutputs: [y]")(x=torch.ones(4))
+
+
+@pytest.mark.parametrize("name", ["cumsum", "argsort", "scatter_add", "max_pool1d"])
+def test_any_strides_give_the_same_result(name):
+    x = eighths((70, 26)).T[::2]
+    expected = eval(ALONG_ROWS[name], {"torch": torch, "F": F, "x": x})
+    torch.testing.assert_close(kernel_of("x: 'f32[M, N]'", ALONG_ROWS[name])(x=x), expected)

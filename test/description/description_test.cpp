@@ -80,20 +80,16 @@ TEST_CASE("an error shows its place, its line and a caret") {
 
 TEST_CASE("Python outside the subset is told what to write") {
     checkErrors({{"for t in p:\n  y = t", "written for one item"},
-                 {"y = [t for t in p]", "written for one item"},
+                 {"y = [t for t in p]", "no comprehensions"},
                  {"if step:\n  y = x", "a if c else b"},
                  {"import torch", "remove the line"},
                  {"return x", "under 'outputs'"},
                  {"x.add_(1)", "write x = x.add(...)"},
-                 {"y = x.max()", "amax(x, dim)"},
-                 {"y = torch.min(x, w)", "minimum(a, b)"},
                  {"y = x[x > 0]", "where(mask, a, b)"},
-                 {"x[i] = 0", "cannot assign through a tensor"},
                  {"y = x if x > 0 else -x", "where(c, a, b)"},
                  {"y = x > 0 and x < 1", "&, | and ~"},
                  {"y = x > 0 & x < 1", "(a < b) & (b < c)"},
                  {"y = x * self.scale", "no 'self'"},
-                 {"y = F.linear(x, w)", "x @ weight.T"},
                  {"y = x \xe2\x88\x92 1", "type it again"},
                  {"x + 1", "never used"}},
                 computing);

@@ -46,8 +46,12 @@ public:
     std::size_t countFor(bool perItem) const { return perItem ? symbols_.items() : 1; }
 
     Key valueOf(const Expr& e, std::size_t item) {
+        // The plan has an operation that no Program has.
+        const Expr plain = Rewriter([&](const Expr& node, Rewriter&) {
+            return node.op() == Op::Log2Ceil ? apply(Op::Log2Ceil, {valueOf(node.operand(0), item)}) : Expr();
+        })(e);
         Range value;
-        symbols_.prepared(e, item).evaluate({}, {&value, 1});
+        symbols_.prepared(plain, item).evaluate({}, {&value, 1});
         return value.low;
     }
 
@@ -181,6 +185,12 @@ private:
         std::vector<FoldState> states;
         for (const Reduction& reduction : pass.reductions)
             states.push_back(newState(reduction.init, starts, reduction.soFar));
+        for (const Pass& scores : pass.scores) {
+            const std::vector<Step> before = std::exchange(steps_, {});
+            const Step product = compile(scores, kind);
+            steps_ = before;
+            steps_.push_back(product);
+        }
         for (const Read& read : pass.reads)
             compile(read);
         if (pass.key)
@@ -234,7 +244,7 @@ private:
         FoldState state;
         for (const Expr& first : firsts) {
             state.push_back(named ? named
-                                  : variable({.name = "state", .type = first.type(), .id = int(starts.size())}));
+                                  : variable({.name = "state", .type = first.type(), .id = int(values_.size())}));
             const std::vector<Step> inLoop = std::exchange(steps_, {});
             Range* value = slotOf(first);
             starts.push_back([part = define(state.back()), value, steps = std::exchange(steps_, inLoop)] {

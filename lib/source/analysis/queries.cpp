@@ -84,8 +84,9 @@ bool synchronises(const KernelGraph& graph, OperationId within) {
     return std::ranges::any_of(graph.control.descendants(within), [&](OperationId id) {
         bool callsWave = false;
         for (const Expr& e : expressionsOf(graph.control[id]))
-            callsWave = callsWave || (e.op() == Op::Call && !e.type().isIndex);
-        return callsWave || graph.control.find<op::Barrier>(id) || graph.control.find<op::Shuffle>(id);
+            callsWave = callsWave || (graph.machine.hasWorkitems && e.op() == Op::Call && !e.type().isIndex);
+        return callsWave || graph.control.find<op::Dot>(id) || graph.control.find<op::Barrier>(id) ||
+               graph.control.find<op::Shuffle>(id);
     });
 }
 

@@ -132,9 +132,9 @@ std::vector<std::string_view> filesFor(const Target& target, const Machine& mach
                 "gpu/partial",       "common/indices"};
     case Target::Kind::Cpu: break;
     }
-    return {"cpu/compiler",    "common/types",   "common/host",       "cpu/vector",   "cpu/lanes",
-            "cpu/maths",       "common/library", "common/arithmetic", "common/casts", "cpu/exp",
-            "cpu/conversions", "cpu/folds",      "cpu/remainder",     "cpu/memory",   "common/indices"};
+    return {"cpu/compiler",   "common/types",      "common/host",  "cpu/vector",    "cpu/lanes",       "cpu/maths",
+            "common/library", "common/arithmetic", "common/casts", "cpu/exp",       "cpu/conversions", "cpu/folds",
+            "cpu/pairs",      "cpu/remainder",     "cpu/memory",   "common/indices"};
 }
 
 std::vector<const Piece*> piecesFor(const Target& target, const Machine& machine) {

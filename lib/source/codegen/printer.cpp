@@ -335,7 +335,13 @@ private:
         atomic.result ? defineGuarded(atomic.result, place.guard, call) : guarded(place.guard, call);
     }
 
-    // Tiling replaces these four, so they appear only in loop nests that are shown.
+    // Transforms replace these five, so they appear only in loop nests that are shown.
+    void print(const op::Dot& dot) {
+        const auto start = [&](const op::TileView& tile) { return pointer({tile.storage, resolved(tile.origin)}); };
+        line("dot({}, {}, {}, {}, {}, {});", start(dot.sums), start(dot.left), start(dot.right), text(dot.rows),
+             text(dot.columns), text(dot.depth));
+    }
+
     void print(const op::Update& update) {
         const op::Place place = resolved(update.place);
         guarded(place.guard,

@@ -2,6 +2,7 @@
 #include "description/call.hpp"
 
 #include "description/evaluator.hpp"
+#include "program/scalar.hpp"
 
 #include <tileroll/error.hpp>
 
@@ -77,6 +78,33 @@ def one_hot(input, num_classes):
     codes = arange(num_classes) + 1
     return (codes[input][..., None] == codes).long()
 
+def scaled_dot_product_attention(query, key, value, attn_mask=None, dropout_p=0.0, is_causal=False, scale=None,
+                                 enable_gqa=False, seed=0):
+    if enable_gqa:
+        groups = (key.size(-3), query.size(-3) // key.size(-3))
+        scores = (query.unflatten(-3, groups) @ key.unsqueeze(-3).mT).flatten(-4, -3)
+    else:
+        scores = query @ key.mT
+    scores = scores * (1 / sqrt(max(query.size(-1), 1)) if scale is None else scale)
+    if is_causal:
+        scores = where(arange(key.size(-2)) <= arange(query.size(-2))[:, None], scores, -inf)
+    if attn_mask is not None:
+        if _is_mask(attn_mask):
+            scores = where(attn_mask, scores, -inf)
+        else:
+            scores = scores + attn_mask
+    top = scores.amax(-1, True)
+    weights = exp(scores - top.masked_fill(top == -inf, 0))
+    total = weights.sum(-1, True)
+    weights = weights / total.masked_fill(total == 0, 1)
+    if _may_be_nonzero(dropout_p):
+        weights = dropout(weights, dropout_p, seed=seed)
+    if _is_wider(weights, value):
+        weights = weights.to(value.dtype)
+    if enable_gqa:
+        return (weights.unflatten(-3, groups) @ value.unsqueeze(-3)).flatten(-4, -3)
+    return weights @ value
+
 def cross_entropy(input, target, weight=None, ignore_index=-100, reduction="mean", label_smoothing=0.0):
     dim = 0 if input.ndim == 1 else 1
     losses = logsumexp(input, dim, True) - input
@@ -145,9 +173,21 @@ Object lastDims(const Call& call) {
 } // namespace
 
 Functions composedFunctions() {
-    // These two serve only the definitions.
+    // These serve only the definitions.
     Functions functions{
         {"_last_dims", "input, shape", lastDims, true},
+        {"_is_mask", "input", [](const Call& c) { return objectOf(boolean(c.input().type == DataType::Bool)); }, true},
+        {"_is_wider", "input, other",
+         [](const Call& c) {
+             return objectOf(boolean(sizeOf(c.input().type) > std::max(sizeOf(c.tensor("other").type), 2)));
+         },
+         true},
+        {"_may_be_nonzero", "p",
+         [](const Call& c) {
+             const Expr* p = c["p"].as<Expr>();
+             return objectOf(boolean(!p || ir::constantValue(*p) != 0.0));
+         },
+         true},
         {"_epsilon_of", "input",
          [](const Call& c) { return objectOf(real(DataType::F64, ir::limitsOf(computeType(c.input().type)).eps)); },
          true},

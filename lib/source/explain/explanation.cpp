@@ -137,7 +137,7 @@ Explanation explain(const ir::Program& program, const CompileOptions& options, C
     withStackRoom([&] {
         const Fitted fitted = lowerToFit(program, options, coverage, 0, keep);
         const std::string nests =
-            toString(cutIntoLaunches(program, longestFusedRow, machineFor(options.target).costs.rowsToFill));
+            toString(launchesOf(program, options.target, options.schedule.value_or(program.schedule)));
         result.text = fmt::format("{} for {}: {}\n\n{}", program.name, describe(options.target),
                                   counted(std::ssize(fitted.graphs), "launch"), nests);
         std::vector<Json> launches;

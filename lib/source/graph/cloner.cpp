@@ -98,6 +98,10 @@ OperationId Cloner::operator()(OperationId original) {
     if (op::Place* place = placeOf(copy); place && storages_.contains(place->storage))
         place->storage = storages_.at(place->storage);
 
+    if (auto* dot = std::get_if<op::Dot>(&copy))
+        for (op::TileView* tile : {&dot->sums, &dot->left, &dot->right})
+            if (storages_.contains(tile->storage))
+                tile->storage = storages_.at(tile->storage);
     const OperationId id = operations_[original] = graph_.control.add(std::move(copy));
     for (const Mapper::Tie& tie : graph_.mapper.ties(original))
         graph_.mapper.tie(id, tie.role, (*this)(tie.dimension));

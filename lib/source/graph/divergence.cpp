@@ -57,6 +57,8 @@ void Divergence::visit(OperationId parent, bool divergent) {
             visit(id, divergent || diverges(id));
             continue;
         }
+        if (const auto* dot = std::get_if<op::Dot>(&operation); dot && graph_.machine.hasWorkitems)
+            storages_.insert(dot->sums.storage);
         const op::Place* place = placeOf(operation);
         const bool differs =
             inputsVary(id) || std::holds_alternative<op::Atomic>(operation) || (place && varies(place->storage));

@@ -81,6 +81,10 @@ std::string labelOf(const KernelGraph& graph, OperationId operation) {
                                  [&](const op::Atomic& o) { return "Atomic " + at(o.place); },
                                  [&](const op::Update& o) { return "Update " + at(o.place); },
                                  [](const op::Scan& o) { return "Scan " + brief(o.results.back()); },
+                                 [&](const op::Dot& o) {
+                                     return fmt::format("Dot {} × {}", graph[o.left.storage].name,
+                                                        graph[o.right.storage].name);
+                                 },
                                  [](const op::SortKey& o) { return "SortKey " + brief(o.key); },
                                  [](const op::SortedPlace& o) { return "SortedPlace " + brief(o.result); },
                                  [](const op::Barrier&) { return Text("Barrier"); },

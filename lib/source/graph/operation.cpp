@@ -24,6 +24,9 @@ void forEachExpr(Operation& operation, const std::function<void(Expr&)>& visit) 
                               std::ranges::for_each(o.starts, each);
                               std::ranges::for_each(o.terms, each);
                           },
+                          [&](op::Dot& o) {
+                              each(o.rows, o.columns, o.depth, o.adds, o.sums.origin, o.left.origin, o.right.origin);
+                          },
                           [&](op::SortKey& o) { each(o.key); },
                           [&](op::Search& o) { each(o.starts, o.count, o.position, o.hint); }, [](auto&) {}},
                operation);

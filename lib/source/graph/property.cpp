@@ -7,6 +7,8 @@ namespace tileroll {
 std::string_view statementOf(Property property) {
     switch (property) {
     case Property::MultiplyAddsFused: return "multiply-adds are fused";
+    case Property::AttentionTiled: return "attention is tiled";
+    case Property::DotsExpanded: return "products of tiles are instructions";
     case Property::ReductionsTiled: return "the reductions are tiled";
     case Property::Tiled: return "the tiles are chosen";
     case Property::Distributed: return "the tiles are given to workgroups";

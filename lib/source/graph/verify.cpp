@@ -123,7 +123,9 @@ private:
             std::visit([&](const auto& o) { verifyKind(o, context); }, operation);
 
             const bool isLoop = std::holds_alternative<op::ForLoop>(operation);
-            if (isLoop || std::holds_alternative<op::Conditional>(operation))
+            if (isLoop && std::get<op::ForLoop>(operation).reducesApart)
+                visitApart(id, context, scope);
+            else if (isLoop || std::holds_alternative<op::Conditional>(operation))
                 visitScope(id, {context.inLoop || isLoop, context.divergent || divergence_.diverges(id)});
             else if (std::holds_alternative<op::Function>(operation))
                 visitScope(id, {false, context.divergent});
@@ -144,6 +146,13 @@ private:
         for (const StorageId storage : declared)
             storages_.erase(storage);
         checked_.clear();
+    }
+
+    void visitApart(OperationId loop, Context context, std::vector<Expr>& scope) {
+        const std::vector<Expr> outer = std::exchange(reducing_, {});
+        visitScope(loop, context);
+        for (const Expr& result : std::exchange(reducing_, outer))
+            define(result, scope);
     }
 
     static bool isIndex(const Expr& e) { return e && e.type().isIndex; }
@@ -195,6 +204,12 @@ private:
                     fits(advance(fold, fold.init)),
                 "its type is not that of its value");
     }
+    void verifyKind(const op::Dot& dot, Context /*context*/) {
+        for (const op::TileView& tile : {dot.sums, dot.left, dot.right})
+            require(storages_.contains(tile.storage), "one of its tiles is not declared here");
+        require(graph_[dot.left.storage].type == graph_[dot.right.storage].type, "its factors have different types");
+    }
+
     void verifyKind(const op::Barrier& /*barrier*/, Context context) {
         require(!context.divergent, "whether it is reached depends on the work-item");
     }

@@ -26,6 +26,10 @@ bool holds(const KernelGraph& graph, Property property) {
     case Property::ReductionsTiled:
         return std::ranges::all_of(
             graph.paths, [&](const Path& path) { return path.tiled || graph.control.all<op::Fold>(path.top).empty(); });
+    case Property::AttentionTiled:
+        return std::ranges::none_of(graph.control.all<op::ForLoop>(),
+                                    [&](OperationId id) { return graph.control.get<op::ForLoop>(id).reducesApart; });
+    case Property::DotsExpanded: return graph.control.all<op::Dot>().empty();
     case Property::Tiled: return std::ranges::all_of(graph.paths, &Path::tiled);
     case Property::Distributed: return graph.tiles && !graph.loopingWorkgroup;
     case Property::WorkitemsMapped: return !hasLoop(graph, op::ForLoop::Kind::Parallel);

@@ -18,30 +18,38 @@ struct Candidate {
     Coverage::Form kind = Coverage::RowMajor;
 };
 
+std::vector<Read> readsOf(const Section& section) {
+    std::vector<Read> reads;
+    for (const Pass& pass : section.passes) {
+        for (const Pass& scores : pass.scores)
+            reads.insert(reads.end(), scores.reads.begin(), scores.reads.end());
+        reads.insert(reads.end(), pass.reads.begin(), pass.reads.end());
+    }
+    return reads;
+}
+
 std::set<int> buffersOf(const Section& section) {
     std::set<int> ids;
-    for (const Pass& pass : section.passes) {
-        for (const Read& read : pass.reads)
-            ids.insert(read.access.buffer);
+    for (const Read& read : readsOf(section))
+        ids.insert(read.access.buffer);
+    for (const Pass& pass : section.passes)
         for (const Write& write : pass.writes)
             ids.insert(write.access.buffer);
-    }
     return ids;
 }
 
 std::set<int> inputsOf(const KernelGraph& graph, const Section& section) {
     std::set<int> ids;
-    for (const Pass& pass : section.passes)
-        for (const Read& read : pass.reads)
-            if (!graph.buffers[read.access.buffer].isTemporary() && !read.access.index.empty())
-                ids.insert(read.access.buffer);
+    for (const Read& read : readsOf(section))
+        if (!graph.buffers[read.access.buffer].isTemporary() && !read.access.index.empty())
+            ids.insert(read.access.buffer);
     return ids;
 }
 
 /// The most axes of the section's inputs, if a path for transposed ones is worth having; otherwise 0.
 std::size_t transposableRank(const KernelGraph& graph, const Section& section, bool steered) {
     // A product stages its factors whatever their strides. Elsewhere, staging could overrun what a schedule allows.
-    if (section.kind == Section::Kind::Product || graph.shrink > 0 || !graph.schedule.tile.empty() || steered)
+    if (multiplies(section) || graph.shrink > 0 || !graph.schedule.tile.empty() || steered)
         return 0;
     std::size_t rank = 0;
     for (const int id : inputsOf(graph, section)) {
@@ -60,7 +68,7 @@ std::vector<Candidate> candidatesFor(const KernelGraph& graph, const Section& se
     if (needsAlignment) {
         if (section.kind == Section::Kind::Elementwise && section.axes.size() > 1)
             candidates.push_back({"staged", {}, false, true});
-        candidates.push_back({"scalar", {}, false, section.kind == Section::Kind::Product});
+        candidates.push_back({"scalar", {}, false, multiplies(section)});
     }
     if (std::ranges::any_of(graph.buffers, [](const Buffer& buffer) { return buffer.types.size() > 1; }))
         candidates.push_back({"typed", {Strides::Dense, true}, true, false, Coverage::Typed});
@@ -70,8 +78,7 @@ std::vector<Candidate> candidatesFor(const KernelGraph& graph, const Section& se
         candidates.push_back({"columns", {Strides::ContiguousRows, false, rank}, true, true, Coverage::Columns});
     else if ((forms & Coverage::Columns) != 0)
         forms |= Coverage::Strided;
-    candidates.push_back(
-        {"strided", {Strides::Any, true}, false, section.kind == Section::Kind::Product, Coverage::Strided});
+    candidates.push_back({"strided", {Strides::Any, true}, false, multiplies(section), Coverage::Strided});
     // The other paths also assume alignment, so they need one to fall back on.
     if (needsAlignment && forms != Coverage::RowMajor)
         forms |= Coverage::Strided;

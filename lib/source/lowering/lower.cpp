@@ -12,6 +12,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <bit>
 #include <utility>
 
 namespace tileroll {
@@ -163,9 +164,12 @@ Sections steeredSections(const Launches& launches, const KernelGraph& blank, con
 } // namespace
 
 Launches launchesOf(const ir::Program& program, const Target& target, const Schedule& schedule) {
-    const bool fuses = expectedOf(standardTransforms(), schedule).contains(Property::MultiplyAddsFused);
-    return cutIntoLaunches(fuses ? ir::withMultiplyAddsFused(program) : program, longestFusedRow,
-                           machineFor(target).costs.rowsToFill);
+    const Properties expected = expectedOf(standardTransforms(), schedule);
+    return cutIntoLaunches(expected.contains(Property::MultiplyAddsFused) ? ir::withMultiplyAddsFused(program)
+                                                                          : program,
+                           longestFusedRow, machineFor(target).costs.rowsToFill,
+                           expected.contains(Property::AttentionTiled) &&
+                               (schedule.workgroupSize == 0 || std::has_single_bit(unsigned(schedule.workgroupSize))));
 }
 
 FixedSizes sizesToFix(const Launches& launches, const Target& target, const Schedule& schedule,
@@ -179,13 +183,14 @@ FixedSizes sizesToFix(const Launches& launches, const Target& target, const Sche
     KernelGraph blank("", machineFor(target), schedule);
     blank.expected = expectedOf(transforms, schedule);
 
+    const FixedSizes sizes = multiplies(launch->sections[position]) ? coarsened(item.sizes) : item.sizes;
     // With one size fixed, the vectors may move to another short axis.
     for (FixedSizes fixed;;) {
         Pipeline trial(initialGraphs(alone, blank, {.types = types, .classes = {{0, item.form, fixed}}}, {}));
         for (auto transform = transforms.begin(); !trial.graphs.front().has(Property::Tiled); ++transform)
             trial.apply(**transform);
         const std::size_t before = fixed.size();
-        fixed.merge(sizesThatShorten(trial.graphs.front().paths.front().runs, item.sizes));
+        fixed.merge(sizesThatShorten(trial.graphs.front().paths.front().runs, sizes));
         if (fixed.size() == before)
             return fixed;
     }

@@ -60,7 +60,7 @@ std::string heirOf(const std::string& transform) {
 std::string_view renamedPartOf(const std::vector<KernelGraph>& graphs) {
     for (const KernelGraph& graph : graphs)
         for (const Path& path : graph.paths)
-            if (path.product && !graph.machine.hasWorkitems)
+            if (path.product || path.attends)
                 return "a matrix product";
     return {};
 }

@@ -107,6 +107,10 @@ private:
         std::vector<OperationId> body;
         if (pass.sortedPlace)
             body.push_back(graph_.control.add(op::SortedPlace{rename(pass.sortedPlace)}));
+        for (const Pass& scores : pass.scores) {
+            body.push_back(addPass(scores).front());
+            graph_.control.get<op::ForLoop>(body.back()).reducesApart = true;
+        }
         addReads(pass, body);
         if (pass.key)
             body.push_back(graph_.control.add(op::SortKey{translate_(pass.key)}));

@@ -30,6 +30,14 @@ std::optional<SizeRange> rangeOfSize(std::int64_t size) {
     return size <= longestShortAxis ? SizeRange{size, size} : SizeRange{highest / 2 + 1, highest};
 }
 
+FixedSizes coarsened(FixedSizes sizes) {
+    for (auto& [symbol, range] : sizes)
+        for (const SizeRange coarse : {SizeRange{2, 4}, SizeRange{5, 16}})
+            if (coarse.lowest <= range.lowest && range.highest <= coarse.highest)
+                range = coarse;
+    return sizes;
+}
+
 std::optional<std::int64_t> sizeClassThreshold(const Schedule& schedule) {
     // With fewer, even a slow path takes no longer than a few calls do.
     constexpr std::int64_t usual = 1 << 16;
@@ -42,7 +50,7 @@ std::optional<std::int64_t> sizeClassThreshold(const Schedule& schedule) {
 Expr isLargeIn(const Section& section, const Schedule& schedule) {
     const auto threshold = sizeClassThreshold(schedule);
     const bool hasClasses = section.kind == Section::Kind::Elementwise || section.kind == Section::Kind::Reduction ||
-                            section.kind == Section::Kind::Rows;
+                            section.kind == Section::Kind::Rows || multiplies(section);
     if (!threshold || !hasClasses)
         return boolean(false);
     const auto pointsOf = [](const std::vector<Expr>& axes) {

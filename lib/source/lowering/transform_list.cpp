@@ -1,5 +1,6 @@
 #include "lowering/lower.hpp"
 
+#include "transforms/attention.hpp"
 #include "transforms/canonical.hpp"
 #include "transforms/distribute.hpp"
 #include "transforms/finalise.hpp"
@@ -26,6 +27,7 @@ std::vector<std::shared_ptr<Transform>> standardTransforms() {
         makeTileScans(),
         makeTileSorts(),
         makeTileScatters(),
+        makeTileAttention(),
         makeTileProducts(),
         makeTileTranspositions(),
         makeTileElements(),
@@ -47,6 +49,7 @@ std::vector<std::shared_ptr<Transform>> standardTransforms() {
         // Give each tile's elements to work-items and lanes.
         makePrefetchFactors(),
         makeBoundProductChains(),
+        makeExpandDots(),
         makeMapToWorkitems(),
         makeCombineAcrossWorkitems(),
         makeFoldInTwoPasses(),

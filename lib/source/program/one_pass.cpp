@@ -144,14 +144,16 @@ Expr placeIfBest(const Expr& element, const Expr& best, int axis) {
                   integer(DataType::I64, std::numeric_limits<std::int64_t>::max()));
 }
 
-Program withOnePassFolds(const Program& program, const std::function<bool(const Expr&)>& isLong) {
+Program withOnePassFolds(const Program& program, const std::function<bool(ValueId, const Expr&)>& isLong) {
     // Every reduction is matched against the values as they were, so that no choice changes a later one's numbers.
     std::vector<std::pair<ValueId, Value>> replacements;
+    int original = -1;
     Program result = withValuesRebuilt(program, [&](Program& rebuilt, const Value& value) {
         OnePassRewriter rewriter(rebuilt);
         const auto onePass = std::holds_alternative<Reduce>(value.operation) ? rewriter.inOnePass(value) : std::nullopt;
         const ValueId id = rewriter.add(value);
-        if (onePass && isLong(rewriter.termsOf(value)))
+        ++original;
+        if (onePass && isLong(ValueId(original), rewriter.termsOf(value)))
             replacements.emplace_back(id, *onePass);
         return id;
     });

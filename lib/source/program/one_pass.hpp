@@ -15,7 +15,8 @@ namespace tileroll::ir {
 
 /// Rewrites the reductions whose number of terms `isLong` accepts. The values are numbered in the same way whichever
 /// those are.
-Program withOnePassFolds(const Program& program, const std::function<bool(const Expr& terms)>& isLong);
+Program withOnePassFolds(const Program& program,
+                         const std::function<bool(ValueId reduction, const Expr& terms)>& isLong);
 
 /// For the first of argmax's two passes: an element's position along `axis` if it is the `best`, else the largest i64.
 Expr placeIfBest(const Expr& element, const Expr& best, int axis);

@@ -18,6 +18,9 @@ struct Uses {
     std::size_t last = 0;
     bool byItems = false;
     std::vector<int> outputs{};
+    /// A product goes into it, and after that a reduction.
+    bool followsScores = false;
+    bool followsProduct = false;
 };
 
 /// A store is a cast, except that moving an f8e5m2 keeps an infinity which a cast would saturate.
@@ -40,6 +43,17 @@ public:
         }
         for (const ir::DeviceSplit& split : program.deviceSplits)
             usesOf(split.sizes).isNeeded = true;
+        for (std::size_t id = 0; id < program.values.size(); ++id) {
+            const auto& operation = program.values[id].operation;
+            Uses& own = uses_[id];
+            own.followsProduct = std::holds_alternative<ir::Product>(operation);
+            for (const ir::ValueId operand :
+                 own.followsProduct ? std::vector<ir::ValueId>() : program.values[id].operands) {
+                own.followsProduct |= usesOf(operand).followsProduct;
+                own.followsScores |= usesOf(operand).followsScores ||
+                                     (own.followsProduct && std::holds_alternative<ir::Reduce>(operation));
+            }
+        }
         for (std::size_t id = program.values.size(); id-- > 0;) {
             const ir::Value& value = program.values[id];
             if (!uses_[id].isNeeded)
@@ -124,7 +138,9 @@ private:
             return {shape, operand(0).elements, operand(0).storage};
         }
         Array result = Array::allocate(shape);
-        const auto factor = [&](std::size_t k) { return Factor{operand(k), program_[value.operands[k]].type}; };
+        const auto factor = [&](std::size_t k) {
+            return Factor{operand(k), program_[value.operands[k]].type, usesOf(value.operands[k]).followsScores};
+        };
         std::visit(Overloaded{
                        [&](const ir::Input& input) { read(symbols_.tensor(input.buffer, item), value.type, result); },
                        [&](const ir::Map& map) { evaluateEverywhere(map.body, value, item, result); },

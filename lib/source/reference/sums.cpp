@@ -23,10 +23,16 @@ void forEachTerm(const Array& operand, const Array& result, Visit visit) {
 
 Range operandOf(const Factor& factor, std::size_t element, DataType type, Mode mode) {
     const Range rounded = convert(factor.type, computeType(factor.type), factor.array.elements[element]);
-    // The 16-bit matrix instructions of gfx90a flush subnormal operands.
-    const bool mayFlush = mode == Mode::Tolerant && factor.type == DataType::F16 && realOf(rounded.low) < 0x1p-14 &&
-                          realOf(rounded.high) > -0x1p-14;
-    return convert(type, factor.type, mayFlush ? hull(rounded, exactly(0)) : rounded);
+    const bool isHalf = factor.type == DataType::F16;
+    if (mode != Mode::Tolerant || (!isHalf && factor.type != DataType::BF16))
+        return convert(type, factor.type, rounded);
+    // The 16-bit matrix instructions of gfx90a flush subnormal operands, and so does the bf16 dot product of x86.
+    const double normal = isHalf ? 0x1p-14 : 0x1p-126, low = realOf(rounded.low), high = realOf(rounded.high);
+    Range range = convert(type, factor.type, low < normal && high > -normal ? hull(rounded, exactly(0)) : rounded);
+    if (const double error = std::max(-low, high) * (isHalf ? 0x1p-10 : 0x1p-7);
+        factor.roundsLoosely && std::isfinite(error))
+        range = hull(range, {keyOf(low - error), keyOf(high + error)});
+    return range;
 }
 
 /// A float operand as centres and radii, whose products need no cases for signs.

@@ -14,6 +14,8 @@ struct Factor {
     Array array;
     /// The value's own, to which it is rounded first.
     DataType type;
+    /// It may be attention's weights, which may be rounded before they are normalised, or not at all.
+    bool roundsLoosely = false;
 };
 
 void multiply(const Factor& left, const Factor& right, DataType type, const Array& result, Mode mode);

@@ -1,5 +1,6 @@
 // A section of rows needs them short, which only the plan can tell. So a program that has one is cut twice: once
-// trusting that they are, and once with every reduction of unknown length in a section of its own.
+// trusting that they are, and once with every reduction of unknown length in a section of its own. So is one with
+// attention that has no softmax: with its scores in memory, and without.
 #include "program/chunks.hpp"
 #include "program/one_pass.hpp"
 #include "sections/emit.hpp"
@@ -16,7 +17,7 @@ namespace {
 
 /// A way to run the program, and when it is valid.
 struct Variant {
-    std::vector<std::vector<Section>> launches{};
+    std::vector<Launch> launches{};
     Expr condition = boolean(true);
 };
 
@@ -44,19 +45,19 @@ Sequence withEachSumOnce(Rows rows, const ir::Program& program, Temporaries& tem
     }
 }
 
-/// Rows that will not be fused are each read once.
-ir::Program withLongRowsInOnePass(const ir::Program& program, Rows rows) {
-    return ir::withOnePassFolds(program, [&](const Expr& terms) {
+/// Rows that will not be fused are each read once. Attention has a rule of its own for that.
+ir::Program withLongRowsInOnePass(const ir::Program& program, Rows rows, const Attention& attention) {
+    return ir::withOnePassFolds(program, [&](ir::ValueId reduction, const Expr& terms) {
         const Expr fits = lessEqual(plannedBound(terms), std::max(rows.longest, mostUnrolledTerms));
-        return rows.mustBeProved ? !fits.isTrue() : fits.isFalse();
+        return attention[reduction] == AttentionRole::None && (rows.mustBeProved ? !fits.isTrue() : fits.isFalse());
     });
 }
 
-Variant cutWith(Rows rows, const ir::Program& program, Temporaries& temporaries) {
-    Inliner inliner(program, temporaries);
+Variant cutWith(Rows rows, Attention::Forms forms, const ir::Program& program, Temporaries& temporaries) {
+    Inliner inliner(program, temporaries, findAttention(program, forms));
     Variant variant;
     for (const std::vector<Draft>& drafts : withEachSumOnce(rows, program, temporaries, inliner)) {
-        std::vector<Section>& sections = variant.launches.emplace_back();
+        std::vector<Section>& sections = variant.launches.emplace_back(Launch{{}, boolean(true)}).sections;
         std::map<std::string, int> namesakes;
         for (const Draft& draft : drafts) {
             Section& section = sections.emplace_back(emitSection(draft, temporaries));
@@ -69,22 +70,20 @@ Variant cutWith(Rows rows, const ir::Program& program, Temporaries& temporaries)
     return variant;
 }
 
-/// The launches with which both variants start or end appear once.
-std::vector<Launch> either(const Variant& fused, const Variant& general) {
-    check(general.condition.isTrue(), "the general launches need no condition");
-    const auto& a = fused.launches;
-    const auto& b = general.launches;
+/// `a` where the condition holds, and otherwise `b`. The launches with which both start or end appear once.
+std::vector<Launch> either(const Expr& condition, const std::vector<Launch>& a, const std::vector<Launch>& b) {
     const auto [aFirst, bFirst] = std::mismatch(a.begin(), a.end(), b.begin(), b.end());
     const auto [aLast, bLast] =
         std::mismatch(a.rbegin(), std::reverse_iterator(aFirst), b.rbegin(), std::reverse_iterator(bFirst));
     std::vector<Launch> launches;
-    const auto append = [&](auto first, auto last, const Expr& condition) {
-        for (; first != last && !condition.isFalse(); ++first)
-            launches.push_back({*first, condition});
+    const auto append = [&](auto first, auto last, const Expr& when) {
+        for (; first != last; ++first)
+            if (const Expr runs = when & first->condition; !runs.isFalse())
+                launches.push_back({first->sections, runs});
     };
     append(a.begin(), aFirst, boolean(true));
-    append(aFirst, aLast.base(), fused.condition);
-    append(bFirst, bLast.base(), logicalNot(fused.condition));
+    append(aFirst, aLast.base(), condition);
+    append(bFirst, bLast.base(), logicalNot(condition));
     append(aLast.base(), a.end(), boolean(true));
     return launches;
 }
@@ -94,6 +93,9 @@ void forEachAccess(Launch& launch, const std::function<void(Access&)>& visit) {
         for (Read& size : section.sizes)
             visit(size.access);
         for (Pass& pass : section.passes) {
+            for (Pass& scores : pass.scores)
+                for (Read& read : scores.reads)
+                    visit(read.access);
             for (Read& read : pass.reads)
                 visit(read.access);
             for (Write& write : pass.writes)
@@ -108,7 +110,9 @@ void emptyUnusedTemporaries(Launches& result) {
     for (Launch& launch : result.launches)
         forEachAccess(launch, [&](const Access& access) {
             Expr& condition = isUsed[static_cast<std::size_t>(access.buffer)];
-            condition = !condition || condition == launch.condition ? launch.condition : boolean(true);
+            condition = !condition                                  ? launch.condition
+                        : condition == logicalNot(launch.condition) ? boolean(true)
+                                                                    : condition | launch.condition;
         });
     for (std::size_t id = 0; id < isUsed.size(); ++id) {
         Buffer& buffer = result.buffers[id];
@@ -124,15 +128,24 @@ void emptyUnusedTemporaries(Launches& result) {
         });
 }
 
-Launches cut(const ir::Program& program, std::int64_t longestRow) {
+Launches cut(const ir::Program& program, std::int64_t longestRow, Attention::Forms allowed) {
     const Rows trusted{longestRow, false};
     const Rows proved{longestRow, true};
-    const ir::Program ifShort = withLongRowsInOnePass(program, trusted);
+    const Attention attention = findAttention(program, allowed);
+    const ir::Program ifShort = withLongRowsInOnePass(program, trusted, attention);
     Temporaries temporaries(ifShort);
-    const Variant fused = cutWith(trusted, ifShort, temporaries);
-    const Variant general =
-        fused.condition.isTrue() ? fused : cutWith(proved, withLongRowsInOnePass(program, proved), temporaries);
-    Launches result{temporaries.buffers(), either(fused, general)};
+    const auto launchesFor = [&](Attention::Forms forms) {
+        const Variant fused = cutWith(trusted, forms, ifShort, temporaries);
+        if (fused.condition.isTrue())
+            return fused.launches;
+        const Variant general = cutWith(proved, forms, withLongRowsInOnePass(program, proved, attention), temporaries);
+        check(general.condition.isTrue(), "the general launches need no condition");
+        return either(fused.condition, fused.launches, general.launches);
+    };
+    std::vector<Launch> launches = launchesFor(allowed);
+    if (!attention.pays.isTrue())
+        launches = either(attention.pays, launches, launchesFor(Attention::Forms::Softmax));
+    Launches result{temporaries.buffers(), launches};
     emptyUnusedTemporaries(result);
     return result;
 }
@@ -142,11 +155,13 @@ Launches cut(const ir::Program& program, std::int64_t longestRow) {
 
 namespace tileroll {
 
-Launches cutIntoLaunches(const ir::Program& program, std::int64_t longestRow, std::int64_t rowsToFill) {
+Launches cutIntoLaunches(const ir::Program& program, std::int64_t longestRow, std::int64_t rowsToFill,
+                         bool fusesAttention) {
+    using Forms = sections::Attention::Forms;
     Launches launches;
     withStackRoom([&] {
-        launches =
-            sections::cut(ir::withLongRowsInChunks(sections::withEqualSizesUnified(program), rowsToFill), longestRow);
+        launches = sections::cut(ir::withLongRowsInChunks(sections::withEqualSizesUnified(program), rowsToFill),
+                                 longestRow, fusesAttention ? Forms::Any : Forms::None);
     });
     return launches;
 }

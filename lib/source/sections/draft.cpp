@@ -21,6 +21,8 @@ std::vector<Expr> DraftPass::roots() const {
     for (const Expr& fold : folds) {
         const Fold parts = partsOf(fold);
         roots.insert(roots.end(), {parts.first, parts.second});
+        if (parts.exponent)
+            roots.push_back(parts.exponent);
     }
     return roots;
 }
@@ -32,7 +34,7 @@ std::vector<DraftPass> passesOf(const Draft& draft) {
         int depth = 0;
         for (const Expr& operand : node.operands())
             depth = std::max(depth, depths[operand]);
-        if (termOf(node) == Term::Fold)
+        if (termOf(node) == Term::Fold && partsOf(node).role != Fold::Role::Scores)
             passFor(passes, partsOf(node).axes, ++depth).folds.push_back(node);
         depths[node] = depth;
     }
@@ -53,6 +55,9 @@ Section::Kind kindOf(std::span<const DraftPass> passes) {
     case Fold::Role::Product: return Section::Kind::Product;
     case Fold::Role::Sort: return Section::Kind::Sort;
     case Fold::Role::Search: return Section::Kind::Search;
+    case Fold::Role::AlongKeys:
+    case Fold::Role::OfValues:
+    case Fold::Role::Scores: return Section::Kind::Attention;
     case Fold::Role::Reduction: break;
     }
     return passes.size() == 2 && passes[1].axes.empty() ? Section::Kind::Reduction : Section::Kind::Rows;

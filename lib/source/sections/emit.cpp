@@ -137,6 +137,10 @@ private:
                 return found->second;
             if (e.op() == Op::Cast && isNarrowFloat(e.type().element) && e.operand(0).op() == Op::Select)
                 return narrowed(e.type().element, inner(e.operand(0)));
+            if (termOf(e) == Term::Fold)
+                return pass.scores.emplace_back(emit({.axes = partsOf(e).axes, .folds = {e}}))
+                    .reductions.front()
+                    .result;
             if (termOf(e) == Term::Scan)
                 return running(scanPartOf(inner.rebuild(e)), pass);
             return termOf(e) == Term::Load ? read(e, conditions.at(e), inner, pass) : Expr();
@@ -206,8 +210,14 @@ private:
         const Expr result = newLocal(parts.name.empty() ? std::string(rule.name) : parts.name, type);
         if (parts.role == Fold::Role::Search)
             return {result, parts.kind, {zero(type)}, {second}, {}, {}, first};
-        if (parts.role == Fold::Role::Product)
-            return {result, parts.kind, {zero(type)}, {cast(type, first) * cast(type, second)}, first, second};
+        if (parts.isProduct() || parts.exponent) {
+            Reduction sum{result, parts.kind, rule.init(type), {second}};
+            if (parts.isProduct())
+                sum = {result, parts.kind, sum.init, {cast(type, first) * cast(type, second)}, first, second};
+            if (parts.exponent)
+                sum.terms.insert(sum.terms.begin(), rewrite(parts.exponent));
+            return sum;
+        }
         if (rule.parts.size() == 1)
             return {result, parts.kind, {first}, {second}};
         return {result, parts.kind, rule.init(second.type().element),

@@ -12,13 +12,6 @@
 namespace tileroll::sections {
 namespace {
 
-/// Whether `use` goes into a scan's terms or into the index of a read, which both come before the scans.
-bool isNeededEarly(const Store& store, const Expr& use) {
-    return std::ranges::any_of(nodesOf(rootsOf(store.assignments), Folds::Enter), [&](const Expr& node) {
-        return termOf(node) != Term::None && node != use && dependsOn(node, use);
-    });
-}
-
 /// Has the store run through `position` from 0 on, in chunks if there is a `chunk`. False if it cannot.
 bool runAlong(Store& store, const Expr& position, const Expr& chunk) {
     const std::vector<Expr> axes = axesIn({&position, 1});
@@ -52,10 +45,9 @@ std::vector<Store> Fuser::fuseScan(Store store, const Expr& use) {
             return readsMemory(along) || dependsOn(along, store.scanned->axis);
         };
         if (scanning.onlyLast || index[axis] != store.scanned->position || scanning.chunk != store.scanned->chunk ||
-            std::ranges::count_if(index, leavesRow) > 1 || isNeededEarly(store, use))
+            std::ranges::count_if(index, leavesRow) > 1 || store.needsEarly(use))
             return {};
-    } else if (const std::optional<Index> index = isNeededEarly(store, use) ? std::nullopt : close(store, use);
-               !index) {
+    } else if (const std::optional<Index> index = store.needsEarly(use) ? std::nullopt : close(store, use); !index) {
         return {};
     } else if (scanning.onlyLast) {
         if (!isHomeOf(id, store.assignments[0].buffer))

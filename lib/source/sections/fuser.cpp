@@ -1,5 +1,6 @@
 #include "sections/fuser.hpp"
 
+#include "sections/fuse_attention.hpp"
 #include "sections/refine.hpp"
 #include "sections/views.hpp"
 #include "sections/wide_cats.hpp"
@@ -10,14 +11,6 @@
 namespace tileroll::sections {
 namespace {
 
-bool mustBeComputedOnce(const ir::Value& value) {
-    const auto* reduce = std::get_if<ir::Reduce>(&value.operation);
-    const auto* scanning = std::get_if<ir::Scan>(&value.operation);
-    const bool rounds = is<ir::Product>(value) || (reduce != nullptr && ruleOf(reduce->kind).rounds) ||
-                        (scanning != nullptr && ruleOf(scanning->kind).rounds);
-    return is<ir::Sort>(value) || is<ir::Search>(value) || (isFloat(value.type) && rounds);
-}
-
 /// The uses of the last value that is pending.
 std::vector<Expr> lastUses(const Store& store) {
     std::vector<Expr> uses = termsIn(rootsOf(store.assignments), Term::Pending);
@@ -26,14 +19,6 @@ std::vector<Expr> lastUses(const Store& store) {
         last = std::max(last, sourceOf(use));
     std::erase_if(uses, [&](const Expr& use) { return sourceOf(use) != last; });
     return uses;
-}
-
-/// Whether, as far as can be seen, no two points of `axes` have the same index into `shape`.
-bool isOneToOne(const Index& index, const std::vector<Expr>& axes, const std::vector<Expr>& shape) {
-    const auto isAffine = [&](const Expr& position) {
-        return std::ranges::all_of(axes, [&](const Expr& axis) { return bool(coefficientOf(position, axis)); });
-    };
-    return std::ranges::all_of(index, isAffine) || lessEqual(product(extentsOf(axes)), product(shape)).isTrue();
 }
 
 /// Narrows the store from the whole of a joined axis to `extent` positions from `start`.
@@ -149,8 +134,7 @@ std::vector<Draft> Fuser::complete(Store first) {
             fused = fuseWideCat(store, uses);
         else if (uses.size() == 1 && !store.isOneOfMany && mayFuse(store, id))
             fused = fuseAlone(store, uses[0]);
-        if (!fused.empty() && mustBeComputedOnce(program_[id]))
-            fused.front().computedOnce.insert(id);
+
         if (fused.empty()) {
             store.replaceUses(id, [&](const Index& at) { return inliner_.held(id, at); });
             fused.push_back(std::move(store));
@@ -176,6 +160,22 @@ bool Fuser::isHomeOf(ir::ValueId value, int buffer) const {
 }
 
 std::vector<Store> Fuser::fuseAlone(const Store& store, const Expr& use) {
+    const ir::ValueId id = valueOf(use);
+    if (inliner_.attention()[id] == AttentionRole::Fold) {
+        if (auto fused =
+                fuseAttention(program_, inliner_, store, use, [&](ir::ValueId sum) { return mayFuse(store, sum); }))
+            return {std::move(*fused)};
+        // The store of its own temporary may yet do without the scores.
+        if (!isHomeOf(id, store.assignments[0].buffer))
+            return {};
+    }
+    std::vector<Store> fused = fuseByKind(store, use);
+    if (!fused.empty() && mustBeComputedOnce(program_[id]))
+        fused.front().computedOnce.insert(id);
+    return fused;
+}
+
+std::vector<Store> Fuser::fuseByKind(const Store& store, const Expr& use) {
     const ir::Value& value = program_[valueOf(use)];
     if (is<ir::Scan>(value))
         return fuseScan(store, use);

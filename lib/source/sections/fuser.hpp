@@ -5,7 +5,8 @@
 //   - So does a wide cat, if nothing else has been fused. The store becomes one for each piece.
 //   - A reduction fuses if nothing is computed twice and it depends on the same axes as the others.
 //   - A product fuses if it is alone and each point of the store has an element of its own.
-// - So do a search, and a scan or a sort along which the store runs from the start. Scans along one axis fuse together.
+//   - So do a search, and a scan or a sort along which the store runs from the start. Scans along one axis fuse
+//     together, and so do the folds of attention.
 #pragma once
 
 #include "sections/inliner.hpp"
@@ -50,6 +51,7 @@ private:
     std::vector<Store> fuseSort(Store store, const Expr& use);
     std::vector<Store> fuseSearch(Store store, const Expr& use);
     std::vector<Store> fuseAlone(const Store& store, const Expr& use);
+    std::vector<Store> fuseByKind(const Store& store, const Expr& use);
     /// Closes a store that has fused nothing and has an element of `use` for each of its points. Gives that one's
     /// index.
     std::optional<Index> close(Store& store, const Expr& use) const;

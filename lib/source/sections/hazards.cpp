@@ -27,6 +27,10 @@ bool sweepsSameElements(const Index& read, const std::vector<Expr>& axes, const 
     return std::ranges::equal(read, write.index, {}, [&](const Expr& position) { return substitute(position, pairs); });
 }
 
+bool attends(const DraftPass& pass) {
+    return !pass.folds.empty() && partsOf(pass.folds[0]).role >= Fold::Role::AlongKeys;
+}
+
 bool isSafe(const Expr& load, const DraftPass& pass, const Draft& draft) {
     const Index read = indexOf(load);
     if (!pass.folds.empty() && partsOf(pass.folds[0]).role >= Fold::Role::Sort)
@@ -51,7 +55,7 @@ std::set<int> racingBuffers(std::span<const Draft> launch) {
     std::set<int> racing;
     for (const Draft& draft : launch)
         for (const DraftPass& pass : passesOf(draft))
-            for (const Expr& load : termsIn(pass.roots(), Term::Load, Folds::Skip))
+            for (const Expr& load : termsIn(pass.roots(), Term::Load, attends(pass) ? Folds::Enter : Folds::Skip))
                 if (written.contains(sourceOf(load)) && !isSafe(load, pass, draft))
                     racing.insert(sourceOf(load));
     return racing;

@@ -25,8 +25,9 @@ ReduceKind kindOf(const ir::Value& value) {
 
 } // namespace
 
-Inliner::Inliner(const ir::Program& program, Temporaries& temporaries)
-    : program_(program), temporaries_(temporaries), costly_(findCostlyValues(program)), moves_(findMoves(program)) {
+Inliner::Inliner(const ir::Program& program, Temporaries& temporaries, Attention attention)
+    : program_(program), temporaries_(temporaries), attention_(std::move(attention)),
+      costly_(findCostlyValues(program)), moves_(findMoves(program)) {
     for (const ir::Value& value : program.values) {
         const bool sums = (is<ir::Reduce>(value) || is<ir::Product>(value)) && !isUnrolled(program, value);
         const auto follows = [&](ir::ValueId operand) -> bool { return followsSum_[positionOf(operand)]; };
@@ -97,7 +98,8 @@ Expr Inliner::mapped(const ir::Value& value, const Expr& body, const Index& inde
 bool Inliner::isResidual(ir::ValueId id, const ir::Value& user) const {
     const std::size_t position = positionOf(id);
     const auto isLater = [&](ir::ValueId other) { return products_[positionOf(other)] > products_[position]; };
-    return isFactor_[position] && followsSum_[position] && std::ranges::any_of(user.operands, isLater);
+    return attention_[id] == AttentionRole::None && isFactor_[position] && followsSum_[position] &&
+           std::ranges::any_of(user.operands, isLater);
 }
 
 Expr Inliner::unrolled(const ir::Value& value, const Index& index) {

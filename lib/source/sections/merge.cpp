@@ -136,7 +136,60 @@ std::optional<Draft> joinedAsTheyAre(const Candidate& host, const Candidate& gue
     return draft;
 }
 
+/// The scores, exponents and second products that a pass along the keys computes.
+std::set<Expr> costlyPartsOf(const Draft& draft) {
+    std::set<Expr> costly;
+    for (const Expr& fold : termsIn(rootsOf(draft.assignments), Term::Fold)) {
+        const Fold parts = partsOf(fold);
+        if (parts.isProduct())
+            costly.insert(fold);
+        if (parts.exponent)
+            costly.insert(parts.exponent);
+    }
+    return costly;
+}
+
+/// The axes along which only the values of attention vary.
+std::vector<Expr> columnsOf(const Candidate& attention) {
+    std::vector<Expr> weights;
+    for (const Expr& fold : attention.passes[0].folds) {
+        const Fold parts = partsOf(fold);
+        weights.insert(weights.end(),
+                       {parts.isProduct() ? parts.first : parts.second, parts.exponent ? parts.exponent : 0});
+    }
+    std::vector<Expr> columns = attention.draft.axes;
+    std::erase_if(columns, [used = axesIn(weights)](const Expr& axis) { return contains(used, axis); });
+    return columns;
+}
+
+/// A guest with a result for each row, such as logsumexp, is written with the host's first column.
+std::optional<Draft> joinedAttention(const Candidate& host, const Candidate& guest) {
+    if (host.kind != guest.kind || host.draft.perItem != guest.draft.perItem ||
+        host.passes[0].axes != guest.passes[0].axes)
+        return {};
+    const std::vector<Expr> columns = columnsOf(guest).empty() ? columnsOf(host) : std::vector<Expr>();
+    Candidate rows = host;
+    std::erase_if(rows.draft.axes, [&](const Expr& axis) { return contains(columns, axis); });
+    std::optional<Draft> draft = joined(rows, guest, {});
+    if (!draft || costlyPartsOf(*draft) != costlyPartsOf(host.draft))
+        return {};
+    draft->axes = host.draft.axes;
+    for (const Expr& column : columns) {
+        // There must be a first column even where the values have none.
+        const Expr count = extentOf(column), widened = axisOver(max(count, 1), column.asVariable()->id);
+        Rewriter widen(Substitution{{column, widened}});
+        rewriteAll(draft->assignments, widen);
+        std::ranges::replace(draft->axes, column, widened);
+        for (std::size_t k = 0; Assignment & assignment : draft->assignments)
+            assignment.condition =
+                assignment.condition & less(widened, k++ < host.draft.assignments.size() ? count : 1);
+    }
+    return draft;
+}
+
 std::optional<Draft> merged(const Candidate& host, const Candidate& guest) {
+    if (host.kind == Kind::Attention || guest.kind == Kind::Attention)
+        return joinedAttention(host, guest);
     if (keepsItsLoops(host.kind) || keepsItsLoops(guest.kind))
         return joinedAsTheyAre(host, guest);
 

@@ -6,8 +6,8 @@
 namespace tileroll {
 namespace {
 
-constexpr const char* sectionKinds[] = {"elementwise", "reduction", "rows",   "product",
-                                        "scan",        "sort",      "search", "scatter"};
+constexpr const char* sectionKinds[] = {"elementwise", "reduction", "rows",    "product",  "scan",
+                                        "sort",        "search",    "scatter", "attention"};
 
 std::string listOf(std::span<const Expr> expressions) {
     std::string text;
@@ -42,17 +42,21 @@ public:
     }
 
 private:
-    void print(const Pass& pass) {
-        const std::size_t depth = pass.axes.empty() ? 2 : 3;
+    void print(const Pass& pass, std::size_t depth = 2) {
         if (!pass.axes.empty())
-            text_ += fmt::format("   {}\n", loopsOver(pass.axes));
+            text_ += fmt::format("{}{}\n", std::string(2 * depth++ - 1, ' '), loopsOver(pass.axes));
+        for (const Pass& scores : pass.scores)
+            print(scores, depth);
         if (pass.sortedPlace)
             line(depth, define(pass.sortedPlace), "the point with the next key");
         for (const Read& read : pass.reads)
             line(depth, define(read.result), elementOf(read.access) + suffixFor(read.access.condition));
         for (const Reduction& reduction : pass.reductions)
-            line(depth, define(reduction.result),
-                 fmt::format("{}({})", ruleOf(reduction.kind).name, show(reduction.terms.front())));
+            line(
+                depth, define(reduction.result),
+                reduction.kind == ReduceKind::LogSumExp
+                    ? fmt::format("sum(exp({} - its maximum) * {})", show(reduction.terms[0]), show(reduction.terms[1]))
+                    : fmt::format("{}({})", ruleOf(reduction.kind).name, show(reduction.terms.front())));
         if (pass.key)
             line(depth, "key", show(pass.key));
         for (const RunningFold& scan : pass.scans) {

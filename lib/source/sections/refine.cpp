@@ -54,10 +54,10 @@ void split(Store& store, const Expr& axis, const Expr& outerExtent, const Expr& 
     store.replaceAxis(axis, outer * innerExtent + inner, {outer, inner});
 }
 
-bool splitOnceExactly(Store& store) {
+bool splitOnceExactly(Store& store, bool onlyOwn) {
     for (const auto& [axis, inner] : splitsOf(store)) {
         const Expr outer = exactQuotient(extentOf(axis), inner);
-        if (outer && outer.asInteger().value_or(2) > 1) {
+        if (outer && outer.asInteger().value_or(2) > 1 && (!onlyOwn || contains(store.axes, axis))) {
             split(store, axis, outer, inner);
             return true;
         }
@@ -168,7 +168,12 @@ Expr mergeDigits(Store& store, const Expr& position, const std::vector<Expr>& di
 } // namespace
 
 void splitExactly(Store& store) {
-    while (!store.isClosed && splitOnceExactly(store)) {
+    while (!store.isClosed && splitOnceExactly(store, false)) {
+    }
+}
+
+void splitOwnAxes(Store& store) {
+    while (splitOnceExactly(store, true)) {
     }
 }
 

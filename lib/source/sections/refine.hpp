@@ -13,6 +13,8 @@ namespace tileroll::sections {
 
 /// Splits the axes, of the store and of its folds, whose extents the divisors divide.
 void splitExactly(Store& store);
+/// The same for the store's alone.
+void splitOwnAxes(Store& store);
 
 /// Splits the axes that a constant does not divide, where that removes a division: blocked inputs. The excess falls
 /// outside the buffer, whose shape is `shape`.

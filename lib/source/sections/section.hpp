@@ -46,7 +46,7 @@ struct Reduction {
     ReduceKind kind;
     FoldState init;
     std::vector<Expr> terms;
-    /// For a matrix product: the term is cast(left) * cast(right), and these have the operands' rounded types.
+    /// For a matrix product: the last term is cast(left) * cast(right), and these have the operands' rounded types.
     Expr left{};
     Expr right{};
     /// For a search: a Local that holds the result so far, which the pass's reads and the terms use.
@@ -76,6 +76,8 @@ struct Pass {
     /// In a sort's first pass, the key of each point. In its second, a Local for the point whose key comes next.
     Expr key{};
     Expr sortedPlace{};
+    /// In attention: passes of one product each, which come first at every point. Their right factors are the keys.
+    std::vector<Pass> scores{};
     bool operator==(const Pass&) const = default;
 };
 
@@ -98,6 +100,10 @@ struct Section {
         Search,
         /// One pass of writes that combine. No two points of the section write the same element.
         Scatter,
+        /// One pass along the keys, with scores, any reductions and at most one product, whose right factor is the
+        /// values.
+        /// Then one of writes with no axes of its own.
+        Attention,
     };
 
     std::string name;
@@ -111,10 +117,16 @@ struct Section {
     bool operator==(const Section&) const = default;
 };
 
+inline bool multiplies(const Section& section) {
+    return section.kind == Section::Kind::Product || section.kind == Section::Kind::Attention;
+}
+
 struct Launch {
     std::vector<Section> sections{};
     /// Plan time, and the same for all items. Where it fails, the launch is skipped.
     Expr condition;
+
+    bool operator==(const Launch&) const = default;
 };
 
 struct Launches {
@@ -132,7 +144,7 @@ Expr extentOf(const Expr& axis);
 /// Shapes may come back in other terms that the program's requirements make equal. No pass of a Rows section that
 /// runs has more than `longestRow` points. For `rowsToFill`, see program/chunks.hpp.
 Launches cutIntoLaunches(const ir::Program& program, std::int64_t longestRow = longestFusedRow,
-                         std::int64_t rowsToFill = 64);
+                         std::int64_t rowsToFill = 64, bool fusesAttention = true);
 
 /// The temporaries and every loop nest, as indented text.
 std::string toString(const Launches& launches);

@@ -39,6 +39,12 @@ const Store::Range& Store::rangeOver(const std::vector<Expr>& extents) {
     return ranges.emplace_back(Range{extents, index, axesIn(index)});
 }
 
+bool Store::needsEarly(const Expr& use) const {
+    return std::ranges::any_of(nodesOf(rootsOf(assignments), Folds::Enter), [&](const Expr& node) {
+        return termOf(node) != Term::None && node != use && dependsOn(node, use);
+    });
+}
+
 void Store::rewrite(Rewriter rewriter) {
     rewriteAll(assignments, rewriter);
     for (Range& range : ranges)
@@ -67,6 +73,7 @@ void Store::replaceAxis(const Expr& axis, const Expr& value, const Index& parts)
         Fold folded = partsOf(e);
         folded.first = rewriter(folded.first);
         folded.second = rewriter(folded.second);
+        folded.exponent = rewriter(folded.exponent);
         splice(folded.axes, replaced, partAxes);
         return fold(e.type().element, folded);
     }));

@@ -56,6 +56,8 @@ struct Store {
     const Range& rangeOver(const std::vector<Expr>& extents);
     bool isOuter(const Expr& axis) const { return outer && contains(*outer, axis); }
 
+    /// Whether `use` goes into the terms of a fold or a scan, or into an index.
+    bool needsEarly(const Expr& use) const;
     void rewrite(Rewriter rewriter);
     /// Of a value that is pending.
     void replaceUses(ir::ValueId value, const std::function<Expr(Index)>& elementAt);

@@ -22,7 +22,8 @@ constexpr const char* loadName = "@load";
 constexpr const char* pendingName = "@pending";
 constexpr const char* scanName = "@scan";
 // By Fold::Role.
-constexpr std::array<std::string_view, 4> foldNames{"@fold", "@product", "@sort", "@search"};
+constexpr std::array<std::string_view, 7> foldNames{"@fold",       "@product",   "@sort",  "@search",
+                                                    "@along_keys", "@of_values", "@scores"};
 constexpr int mostScanParts = 4;
 
 /// The first operand is a Local: it carries the number, and keeps a term at a constant index from looking constant.
@@ -124,18 +125,22 @@ Index indexOf(const Expr& term) {
 
 Expr fold(DataType type, const Fold& parts) {
     Index operands{parts.first, parts.second};
+    if (parts.exponent)
+        operands.push_back(parts.exponent);
     operands.insert(operands.end(), parts.axes.begin(), parts.axes.end());
     return makeTerm(type, foldNames.at(std::size_t(parts.role)), static_cast<int>(parts.kind), parts.name,
                     std::move(operands));
 }
 
 Fold partsOf(const Expr& fold) {
+    const bool hasExponent = sourceOf(fold) == int(ReduceKind::LogSumExp);
     return {.name = fold.operand(0).asVariable()->name,
             .kind = static_cast<ReduceKind>(sourceOf(fold)),
             .role = Fold::Role(std::ranges::find(foldNames, fold.callee()) - foldNames.begin()),
             .first = fold.operand(1),
             .second = fold.operand(2),
-            .axes = {fold.operands().begin() + 3, fold.operands().end()}};
+            .axes = {fold.operands().begin() + (hasExponent ? 4 : 3), fold.operands().end()},
+            .exponent = hasExponent ? fold.operand(3) : Expr()};
 }
 
 Expr scan(const ScanPart& parts) {
@@ -187,6 +192,13 @@ std::vector<Expr> termsIn(std::span<const Expr> roots, Term term, Folds folds) {
     std::vector<Expr> nodes = nodesOf(roots, folds);
     std::erase_if(nodes, [&](const Expr& node) { return termOf(node) != term; });
     return nodes;
+}
+
+bool isOneToOne(const Index& index, const std::vector<Expr>& axes, const std::vector<Expr>& shape) {
+    const auto isAffine = [&](const Expr& position) {
+        return std::ranges::all_of(axes, [&](const Expr& axis) { return bool(coefficientOf(position, axis)); });
+    };
+    return std::ranges::all_of(index, isAffine) || lessEqual(product(extentsOf(axes)), product(shape)).isTrue();
 }
 
 } // namespace tileroll::sections

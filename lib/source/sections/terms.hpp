@@ -41,7 +41,16 @@ inline ir::ValueId valueOf(const Expr& pending) {
 Index indexOf(const Expr& term);
 
 struct Fold {
-    enum class Role : std::uint8_t { Reduction, Product, Sort, Search };
+    enum class Role : std::uint8_t {
+        Reduction,
+        Product,
+        Sort,
+        Search,
+        /// In attention: a reduction, the second product, and a first product, which lies in the terms of those.
+        AlongKeys,
+        OfValues,
+        Scores,
+    };
 
     std::string name;
     ReduceKind kind;
@@ -51,6 +60,10 @@ struct Fold {
     Expr first;
     Expr second;
     std::vector<Expr> axes;
+    /// Only for LogSumExp.
+    Expr exponent{};
+
+    bool isProduct() const { return role == Role::Product || role == Role::OfValues || role == Role::Scores; }
 };
 inline bool findsPlace(ReduceKind kind) {
     return kind == ReduceKind::ArgMax || kind == ReduceKind::ArgMin;
@@ -78,5 +91,8 @@ enum class Folds : std::uint8_t { Enter, Skip };
 /// Every node that is only known in the kernel, once, after its operands.
 std::vector<Expr> nodesOf(std::span<const Expr> roots, Folds folds);
 std::vector<Expr> termsIn(std::span<const Expr> roots, Term term, Folds folds = Folds::Enter);
+
+/// Whether, as far as can be seen, no two points of `axes` have the same index into `shape`.
+bool isOneToOne(const Index& index, const std::vector<Expr>& axes, const std::vector<Expr>& shape);
 
 } // namespace tileroll::sections

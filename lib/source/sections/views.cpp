@@ -140,4 +140,12 @@ Index termIndex(const ir::Value& value, std::size_t operand, Index index, const 
     return index;
 }
 
+bool mustBeComputedOnce(const ir::Value& value) {
+    const auto* reduce = std::get_if<ir::Reduce>(&value.operation);
+    const auto* scanning = std::get_if<ir::Scan>(&value.operation);
+    const bool rounds = is<ir::Product>(value) || (reduce != nullptr && ruleOf(reduce->kind).rounds) ||
+                        (scanning != nullptr && ruleOf(scanning->kind).rounds);
+    return is<ir::Sort>(value) || is<ir::Search>(value) || (isFloat(value.type) && rounds);
+}
+
 } // namespace tileroll::sections

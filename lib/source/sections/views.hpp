@@ -36,4 +36,7 @@ std::vector<Index> pointsOf(std::span<const Expr> extents);
 /// The index into an operand of a Reduce or a Product, for one of the terms of the element at `index`.
 Index termIndex(const ir::Value& value, std::size_t operand, Index index, const Index& reduced);
 
+/// Whether it is costly, or its bits depend on the order of its terms.
+bool mustBeComputedOnce(const ir::Value& value);
+
 } // namespace tileroll::sections

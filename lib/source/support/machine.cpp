@@ -89,8 +89,9 @@ const std::vector<Family>& families() {
         {amd(64, Unit::MfmaOfCdna3, 8, 160), {"sramecc", "xnack"}, {"gfx950"}},
         {amd(32), {"xnack"}, {"gfx1010", "gfx1011", "gfx1012", "gfx1013"}},
         {amd(32), {}, {"gfx1030", "gfx1031", "gfx1032", "gfx1033", "gfx1034", "gfx1035", "gfx1036"}},
-        {amd(32), {}, {"gfx1100", "gfx1101", "gfx1102", "gfx1103"}},
-        {amd(32), {}, {"gfx1150", "gfx1151", "gfx1152", "gfx1153", "gfx1200", "gfx1201"}},
+        {amd(32, Unit::WmmaOfRdna3), {}, {"gfx1100", "gfx1101", "gfx1102", "gfx1103"}},
+        {amd(32, Unit::WmmaOfRdna3), {}, {"gfx1150", "gfx1151", "gfx1152", "gfx1153"}},
+        {amd(32, Unit::WmmaOfRdna4), {}, {"gfx1200", "gfx1201"}},
         {nvidia(Unit::None), {}, {"sm_70", "sm_72", "sm_75"}},
         {nvidia(Unit::Mma), {}, {"sm_80", "sm_86", "sm_87", "sm_88", "sm_89"}},
         {nvidia(Unit::Mma), {}, {"sm_90", "sm_90a", "sm_100", "sm_101", "sm_103", "sm_110", "sm_120", "sm_121"}},
@@ -167,6 +168,8 @@ Machine hostMachine() {
     }
     machine.registers = machine.vectorBytes == 64 ? 32 : 16;
     machine.registerBytes = machine.vectorBytes;
+    machine.hasBf16Dot = machine.vectorBytes == 64 && __builtin_cpu_supports("avx512bf16");
+    machine.hasIntegerDot = machine.vectorBytes >= 32;
 #endif
     return machine;
 }

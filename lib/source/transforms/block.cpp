@@ -32,6 +32,8 @@ std::vector<OperationId> reducingLoops(const KernelGraph& graph, OperationId red
         if (!loop || !loop->reduces)
             break;
         loops.insert(loops.begin(), above);
+        if (loop->reducesApart)
+            break;
     }
     return loops;
 }
@@ -75,6 +77,22 @@ op::ForLoop& repeat(KernelGraph& graph, Block& block, std::string name, const Ex
     return graph.control.get<op::ForLoop>(block.add(graph.addLoop(counter, kind, body.operations())));
 }
 
+op::ForLoop& inSteps(KernelGraph& graph, Block& block, std::string name, const Expr& end, const Expr& most, int step,
+                     const Fill& fill) {
+    op::ForLoop& loop = repeat(graph, block, std::move(name), ceilDiv(most, step), op::ForLoop::Kind::Serial,
+                               [&](Block& body, const Expr& count) { fill(body, count * step); });
+    loop.end = ceilDiv(end, step);
+    return loop;
+}
+
+void when(KernelGraph& graph, Block& block, const Expr& condition, const std::function<void(Block&)>& fill) {
+    if (condition.isFalse())
+        return;
+    Block body(graph);
+    fill(body);
+    block.add(op::Conditional{condition}, body);
+}
+
 Expr loadLanes(KernelGraph& graph, Block& block, StorageId storage, const Expr& offset, int lanes) {
     Expr result = graph.local(graph[storage].name, Type(graph[storage].type, lanes));
     block.add(graph.addLoad(result, storage, offset));
@@ -89,9 +107,9 @@ Expr laneOf(const Expr& vector, int lane) {
     return vector.type().lanes == 1 ? vector : apply(Op::Extract, {vector, lane});
 }
 
-DimensionId positionAlong(KernelGraph& graph, DimensionId axis, const Expr& index) {
+DimensionId positionAlong(KernelGraph& graph, DimensionId axis, const Expr& index, const Expr& end) {
     const Dimension whole = graph.coordinates[axis];
-    const DimensionId id = graph.coordinates.add(Dimension::Kind::Axis, whole.name, whole.extent);
+    const DimensionId id = graph.coordinates.add(Dimension::Kind::Axis, whole.name, end ? end : whole.extent);
     graph.coordinates.connect(Flatten{}, {graph.coordinates.derive(index)}, {id});
     return id;
 }

@@ -42,12 +42,24 @@ Expr isFirstWorkitem(const KernelGraph& graph);
 op::ForLoop& repeat(KernelGraph& graph, Block& block, std::string name, const Expr& extent, op::ForLoop::Kind kind,
                     const std::function<void(Block&, const Expr&)>& fill);
 
+using Fill = std::function<void(Block&, const Expr&)>;
+/// Adds a serial loop from 0 to before `end`, which is at most `most`. `fill` gets the start of each step.
+op::ForLoop& inSteps(KernelGraph& graph, Block& block, std::string name, const Expr& end, const Expr& most, int step,
+                     const Fill& fill);
+
+/// Adds what `fill` builds, to run where the condition holds.
+void when(KernelGraph& graph, Block& block, const Expr& condition, const std::function<void(Block&)>& fill);
+
 // Vectors that may have one lane, and then are scalars.
 Expr loadLanes(KernelGraph& graph, Block& block, StorageId storage, const Expr& offset, int lanes);
 Expr packLanes(std::vector<Expr> lanes);
 Expr laneOf(const Expr& vector, int lane);
 
-/// A position along an axis, whose guard fails past the end.
-DimensionId positionAlong(KernelGraph& graph, DimensionId axis, const Expr& index);
+inline Expr inEveryLane(const Expr& scalar, int lanes) {
+    return lanes == 1 ? scalar : broadcast(scalar, lanes);
+}
+
+/// A position along an axis, whose guard fails past the axis's end, or from an earlier `end` on.
+DimensionId positionAlong(KernelGraph& graph, DimensionId axis, const Expr& index, const Expr& end = {});
 
 } // namespace tileroll

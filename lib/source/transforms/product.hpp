@@ -11,13 +11,17 @@ namespace tileroll {
 ///       sums = 0
 ///       ForLoop "k"
 ///         a block of each factor -> shared storage, along whichever way its memory runs
-///         sums += left block x right block
+///         Dot: sums += left block x right block
 ///       the epilogue, on the sums
 ///
-/// The factors' views and elementwise work are done once per block, on the way into shared storage. product.hpp takes
-/// the nest apart, and product_on_gpu.cpp and product_on_cpu.cpp build the tile. A product with no rows or no columns
-/// of its own, such as a matrix by a vector, is left to TileReductions.
+/// The factors' views and elementwise work are done once per block, on the way into shared storage. On the CPU, a
+/// factor that meets only a few rows is read straight from memory instead. On a GPU, a matrix by a vector is left to
+/// TileReductions.
 std::unique_ptr<Transform> makeTileProducts();
+
+/// Turns each Dot into the machine's instructions: fragments and matrix instructions for a wave, or a block of sums in
+/// vector registers for a thread. It reads the tiles by their layouts, and knows nothing of where they came from.
+std::unique_ptr<Transform> makeExpandDots();
 
 /// Numbers a product's tiles down the columns of bands of rows, so that the tiles which run at one time form a square
 /// and share both factors in the cache. With bands of two:

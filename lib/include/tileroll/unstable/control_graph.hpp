@@ -8,6 +8,7 @@
 #include <tileroll/unstable/buffer.hpp>
 #include <tileroll/unstable/digraph.hpp>
 
+#include <array>
 #include <deque>
 #include <variant>
 
@@ -54,6 +55,8 @@ struct ForLoop {
     Expr step = 1;
     /// Its iterations feed the same reduction.
     bool reduces = false;
+    /// That reduction is inside the terms of another, and ends with this loop.
+    bool reducesApart = false;
     /// For the compiler: "unroll 4".
     std::string pragma{};
 };
@@ -164,6 +167,47 @@ struct Fold {
     Expr workitemStride = 1;
 };
 
+/// A matrix in shared storage, or the sums of a Dot. The layout is data: along each axis, runs of elements `stride`
+/// apart follow each other `runStride` apart. Panels, padded lines and plain rows are all of this form.
+struct TileView {
+    struct Axis {
+        int stride = 1;
+        /// 0: one run.
+        int run = 0;
+        int runStride = 0;
+
+        Expr at(const Expr& i) const {
+            return run == 0 ? i * stride : mod(i, run) * stride + floorDiv(i, run) * runStride;
+        }
+    };
+
+    StorageId storage{};
+    /// A factor's own axis and its depth; the rows and the columns of sums.
+    std::array<Axis, 2> axes{};
+    Expr origin = 0;
+
+    Expr at(const Expr& i, const Expr& j) const { return origin + axes[0].at(i) + axes[1].at(j); }
+};
+
+/// sums[i, j] += left[i, k] * right[j, k], by the whole workgroup. It may go past `rows` and `columns` to the end of a
+/// block. On a GPU the sums are registers, laid out as the instruction leaves them.
+struct Dot {
+    TileView sums;
+    TileView left;
+    TileView right;
+    Expr rows;
+    Expr columns;
+    Expr depth;
+    /// The most that those three can be.
+    std::array<int, 3> shape{};
+    /// The rows and columns that one wave, or one thread, keeps in registers at a time.
+    std::array<int, 2> block{};
+    /// The prelude's; empty for a multiply-add in each lane.
+    std::string instruction{};
+    /// Where it fails, the sums start from zero. Sums in registers are always added to.
+    Expr adds = boolean(true);
+};
+
 /// `results` is the state, from `starts` on, once the enclosing loop has merged in this iteration's `terms`.
 struct Scan {
     FoldState results;
@@ -195,7 +239,7 @@ struct Search {
 
 using Operation = std::variant<op::Kernel, op::ForLoop, op::Conditional, op::Leave, op::Declare, op::Assign, op::Load,
                                op::Store, op::Prefetch, op::Atomic, op::Barrier, op::Fence, op::Shuffle, op::Fold,
-                               op::Search, op::Function, op::Update, op::Scan, op::SortKey, op::SortedPlace>;
+                               op::Search, op::Function, op::Update, op::Scan, op::SortKey, op::SortedPlace, op::Dot>;
 
 /// Every expression that the operation uses.
 void forEachExpr(Operation& operation, const std::function<void(Expr&)>& visit);

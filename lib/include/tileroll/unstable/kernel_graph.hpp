@@ -70,6 +70,10 @@ struct Path {
     bool transposes = false;
     Rows rows = Rows::Any;
     std::optional<TiledProduct> product{};
+    /// It is a tiled fold along the keys of attention.
+    bool attends = false;
+    /// Its tiles are so small that drawing a ticket for each would show.
+    bool hasSmallTiles = false;
     /// "a scan", "a sort" or "a scatter", if the order of one fixes its loops.
     std::string orderedBy{};
     /// A directive has changed how its loops nest or run.

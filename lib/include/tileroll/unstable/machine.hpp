@@ -10,7 +10,7 @@ namespace tileroll {
 
 struct Machine {
     enum class Vendor : std::uint8_t { Host, Amd, Nvidia };
-    enum class MatrixUnit : std::uint8_t { None, Mma, MfmaOfCdna2, MfmaOfCdna3 };
+    enum class MatrixUnit : std::uint8_t { None, Mma, MfmaOfCdna2, MfmaOfCdna3, WmmaOfRdna3, WmmaOfRdna4 };
 
     /// Sizes that were found by measuring.
     struct Costs {
@@ -88,6 +88,9 @@ struct Machine {
     bool barrierAwaitsStores = true;
     /// A float maximum that passes NaN on is one instruction.
     bool hasNanMaximum = false;
+    /// One instruction adds the products of two pairs to each lane's sum: of bf16, and of 16-bit integers.
+    bool hasBf16Dot = false;
+    bool hasIntegerDot = false;
 
     Costs costs{};
 

@@ -15,12 +15,16 @@ namespace tileroll {
 enum class Property : std::uint8_t {
     /// A sum of products rounds once per term.
     MultiplyAddsFused,
+    /// No Fold is inside another's terms.
+    AttentionTiled,
     /// Every path that folds is tiled.
     ReductionsTiled,
     /// Every path is tiled, and directives can name its loops.
     Tiled,
     /// Every tile has a workgroup: no tile number dangles.
     Distributed,
+    /// There is no Dot.
+    DotsExpanded,
     /// No loop is parallel.
     WorkitemsMapped,
     /// No Fold is shared among work-items.

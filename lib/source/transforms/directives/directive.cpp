@@ -136,7 +136,7 @@ void Directive::requirePlain(const KernelGraph& graph, OperationId loop) const {
     if (isTop(graph, loop))
         refuse(graph, loop, "has one iteration, and must stay around all of a tile's work");
     for (const Path& path : graph.paths)
-        if (std::ranges::count(graph.control.ancestors(loop), path.top) > 0 && path.product)
+        if (std::ranges::count(graph.control.ancestors(loop), path.top) > 0 && (path.product || path.attends))
             refuse(graph, loop,
                    "belongs to a matrix product, whose layout in registers fixes its loops; they take `pragma` and "
                    "`prefetch`, and `tile` shapes them");

@@ -17,7 +17,7 @@ namespace {
 int oversubscriptionOf(const KernelGraph& graph) {
     const Machine::Costs& costs = graph.machine.costs;
     if (graph.schedule.tileOrder != TileOrder::Default || dependsOn(graph.tiles, workgroupLimit()) ||
-        !pathsWithTiledProducts(graph).empty())
+        multipliesTiles(graph))
         return 1;
     if (std::ranges::none_of(graph.sections, [](const SectionHeader& section) { return section.item.has_value(); }))
         return costs.sharesOfTensors;

@@ -146,10 +146,12 @@ Dealing dealingOf(const KernelGraph& graph) {
     case TileOrder::Dynamic: return Dealing::Dynamic;
     case TileOrder::Default: break;
     }
+    // A mask makes the tiles of attention very unequal.
     if (graph.machine.hasWorkitems)
-        return Dealing::Strided;
+        return std::ranges::any_of(graph.paths, &Path::attends) ? Dealing::Dynamic : Dealing::Strided;
     // A product's tiles are few, long and uneven: on the CPU a ticket costs nothing beside them.
-    return pathsWithTiledProducts(graph).empty() ? Dealing::Runs : Dealing::Dynamic;
+    return multipliesTiles(graph) && !std::ranges::all_of(graph.paths, &Path::hasSmallTiles) ? Dealing::Dynamic
+                                                                                             : Dealing::Runs;
 }
 
 OperationId nameIndex(KernelGraph& graph, DimensionId dimension) {

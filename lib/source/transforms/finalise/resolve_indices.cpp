@@ -25,7 +25,8 @@ class ResolveIndices : public Transform {
 public:
     std::string name() const override { return "resolve_indices"; }
     Contract contract() const override {
-        return {.needs = {Property::Distributed, Property::WorkitemsMapped, Property::FoldsExpanded},
+        return {.needs = {Property::Distributed, Property::DotsExpanded, Property::WorkitemsMapped,
+                          Property::FoldsExpanded},
                 .establishes = {Property::Resolved}};
     }
     bool isOptimising() const override { return false; }

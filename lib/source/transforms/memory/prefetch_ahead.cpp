@@ -169,7 +169,7 @@ private:
             return found;
         for (const Path& path : graph.paths) {
             // A product fetches its own blocks, and a directive has said what else to fetch.
-            if (path.product || !graph.control.all<op::Prefetch>(path.top).empty())
+            if (path.product || path.attends || !graph.control.all<op::Prefetch>(path.top).empty())
                 continue;
             for (const Stream& stream : streamsIn(graph, path)) {
                 const OperationId body = *graph.control.parent(stream.access);

@@ -5,79 +5,63 @@
 //             loads;  sum += left * right
 //         epilogue
 //
-// An axis that only one factor uses is that factor's own, and every other is a batch axis. What remains are three
-// pieces of code, each of which can be copied to any position: the left factor at (row, k), the right at (column, k),
-// and the epilogue at (row, column). Views and elementwise work come along, since they are edges and expressions.
+// An axis that only one factor uses is that factor's own, and every other is a batch axis.
 #pragma once
 
-#include "transforms/block.hpp"
+#include "transforms/product/factor.hpp"
 
 #include <array>
 
 namespace tileroll {
-
-struct Factor {
-    Expr value;
-    /// All that `value` needs, in order.
-    std::vector<OperationId> loads{};
-    /// The rows of the left factor, the columns of the right.
-    DimensionId axis{};
-    /// Which way its memory runs.
-    bool alongDepth = true;
-    /// Of the elements that lie side by side that way; 0 if none do.
-    int contiguousBytes = 0;
-};
-
-/// Whether the path is a product with enough rows and columns to gain from tiles of both.
+/// Whether the path is a product with enough results to gain from tiles of rows and columns.
 bool isMatrixProduct(const KernelGraph& graph, const Path& path);
 
-class Product {
-public:
+/// What follows a product, at any (row, column).
+struct Epilogue {
+    std::vector<OperationId> operations{};
+    DimensionId rows{};
+    DimensionId columns{};
+
+    /// `results` gives the values of the folds.
+    void add(KernelGraph& graph, Block& block, DimensionId row, DimensionId column, const Substitution& results) const;
+    /// Of the stored elements that lie side by side along an axis; 0 if none do.
+    int bytesAlong(const KernelGraph& graph, const Path& path, DimensionId axis) const;
+};
+
+struct Product {
     /// Makes the batch axes tile numbers. Of the two factors, the right is the one along which the result is stored.
     Product(KernelGraph& graph, Path& path);
 
-    Expr extentOf(DimensionId axis) const { return graph_.coordinates[axis].extent; }
-    /// Adds a tile number for an axis, and gives the index at which the tile starts.
-    Expr cutIntoTiles(DimensionId axis, const Expr& size);
-    DimensionId position(DimensionId axis, const Expr& index) { return positionAlong(graph_, axis, index); }
-
-    /// Copies a factor's loads to `block`. The cloner that it gives has their results.
-    Cloner load(Block& block, const Factor& factor, DimensionId own, DimensionId k);
-    Cloner clonerAt(const Factor& factor, DimensionId own, DimensionId k);
-    /// The factor's value from `cloner` as a `type`, and zero where the index `k` is past the depth.
-    Expr valueOf(const Factor& factor, Cloner& cloner, DataType type, const Expr& k) const;
-    /// Asks the cache for what `load` would read at these indices, which may be past the end.
-    void prefetch(Block& block, const Factor& factor, const Expr& own, const Expr& k);
-    void addEpilogue(Block& block, DimensionId row, DimensionId column, const Expr& sum);
-
-    /// Adds the loop over blocks of `size` along the depth. `fill` gets the index at which a block starts.
-    OperationId addDepthLoop(Block& block, std::int64_t size, const std::function<void(Block&, const Expr&)>& fill);
+    void swapSides();
 
     std::array<Factor, 2> factors;
-    DimensionId depth{};
-    DataType sumType = DataType::F32;
-    /// Of the result's elements that lie side by side along the columns; 0 if none do.
-    int storedBytes = 0;
-
-private:
-    void findDirection(Factor& factor, OperationId nest) const;
-
-    KernelGraph& graph_;
-    Path& path_;
-    Expr sum_;
-    std::vector<OperationId> epilogue_;
+    Epilogue epilogue;
+    Expr sum;
 };
+
+/// Each builds the work for one tile, adds the tile numbers for its rows and columns, and tells the path its parts.
+Block tileForWaves(KernelGraph& graph, Path& path, const Product& product);
+Block tileForVectors(KernelGraph& graph, Path& path, Product product);
+
+/// Adds the loop over blocks of `size` along the depth. `fill` gets the index at which a block starts.
+OperationId addDepthLoop(KernelGraph& graph, Block& block, DimensionId depth, const Expr& size, const Fill& fill);
 
 /// The most roundings that one float sum of a product goes through.
 constexpr int longestProductChain = 1024;
 
 /// The positions in `graph.paths` of those that have a tiled product.
 std::vector<std::size_t> pathsWithTiledProducts(const KernelGraph& graph);
+/// Whether any path has one, or attention.
+bool multipliesTiles(const KernelGraph& graph);
+
+using SumVisitor = std::function<void(Block&, const Expr& offset, int lanes)>;
 
 /// Adds a copy of the zeroing nest, with what `visit` builds for each vector of sums in place of its Store.
-void forEachSum(KernelGraph& graph, Block& block, const TiledProduct& product,
-                const std::function<void(Block&, const Expr& offset, int lanes)>& visit);
+void forEachSum(KernelGraph& graph, Block& block, const TiledProduct& product, const SumVisitor& visit);
+
 /// Where such a vector lies among those of the whole workgroup, with neighbouring work-items side by side.
 Expr offsetInWorkgroup(const KernelGraph& graph, const Expr& offset, int lanes);
 
+/// What another workgroup stored before it took a ticket.
+Expr loadFromOthers(KernelGraph& graph, Block& block, StorageId storage, const Expr& offset, int lanes);
 } // namespace tileroll

@@ -62,18 +62,6 @@ private:
         return storage;
     }
 
-    /// What another workgroup stored. On the CPU, the ticket has made that visible.
-    Expr loadPart(Block& block, StorageId parts, const Expr& offset, int lanes) {
-        if (!graph_.machine.hasWorkitems)
-            return loadLanes(graph_, block, parts, offset, lanes);
-        std::vector<Expr> values;
-        for (int lane = 0; lane < lanes; ++lane) {
-            values.push_back(block.load(parts, offset + lane));
-            graph_.control.get<op::Load>(block.operations().back()).coherent = true;
-        }
-        return packLanes(std::move(values));
-    }
-
     /// The tile is spread over the runs from `first` to `last`. A run starts one shared tile at most, which gets that
     /// run's counter and its second slot, and continues one at most, which gets its first.
     void combineParts(const Expr& run, const Expr& first, const Expr& last) {
@@ -101,7 +89,8 @@ private:
         repeat(graph_, lastToArrive, "part", runs_, Kind::Serial, [&](Block& ofPart, const Expr& part) {
             forEachSum(graph_, ofPart, product_, [&](Block& body, const Expr& offset, int lanes) {
                 const Expr soFar = loadLanes(graph_, body, product_.sums, offset, lanes);
-                body.store(product_.sums, soFar + loadPart(body, parts, inParts(first + part, offset, lanes), lanes),
+                body.store(product_.sums,
+                           soFar + loadFromOthers(graph_, body, parts, inParts(first + part, offset, lanes), lanes),
                            offset);
             });
         }).end = last - first + 1;

@@ -1,7 +1,7 @@
 #include "transforms/product.hpp"
 
 #include "analysis/queries.hpp"
-#include "transforms/product/product_tiles.hpp"
+#include "transforms/product/product.hpp"
 
 #include <bit>
 
@@ -23,9 +23,9 @@ private:
 
     void change(KernelGraph& graph, const std::size_t& site) const override {
         Path& path = graph.paths[site];
-        Product product(graph, path);
+        const Product product(graph, path);
         const Block tile =
-            graph.machine.hasWorkitems ? tileOnGpu(graph, path, product) : tileOnCpu(graph, path, product);
+            graph.machine.hasWorkitems ? tileForWaves(graph, path, product) : tileForVectors(graph, path, product);
         graph.control.setBody(path.top, tile.operations());
         path.tiled = true;
     }

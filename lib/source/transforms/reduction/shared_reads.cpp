@@ -103,7 +103,7 @@ bool pairLoads(const std::vector<LoadedElement>& ours, const std::vector<LoadedE
 }
 
 std::vector<Fusion> findFusions(const KernelGraph& graph) {
-    if (!pathsWithTiledProducts(graph).empty())
+    if (multipliesTiles(graph))
         return {};
     std::set<int> sections;
     std::vector<std::size_t> firsts = pathsWhere(graph, [&](const Path& path) {

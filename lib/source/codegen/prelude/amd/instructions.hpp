@@ -112,10 +112,10 @@ INLINE f32 decode(f16, f16 x) { return bitcast<_Float16>(x); }
 template <int N> INLINE Vec<f32, N> decode(f16 from, Vec<f16, N> x) { RETURN_LANES(f32, decode(from, x[k])); }
 
 // piece: Fragment FragmentOf as_fragment from_fragment
-template <class T> struct FragmentOf {
-    typedef T type __attribute__((ext_vector_type(4)));
+template <class T, int N> struct FragmentOf {
+    typedef T type __attribute__((ext_vector_type(N)));
 };
-template <class T> using Fragment = typename FragmentOf<T>::type;
+template <class T, int N = 4> using Fragment = typename FragmentOf<T, N>::type;
 template <class To, class T, int N> INLINE To as_fragment(Vec<T, N> x) {
     To fragment;
     __builtin_memcpy(&fragment, &x, sizeof(To));
@@ -151,4 +151,32 @@ INLINE Vec<i32, 4> mfma_16x16x32(Vec<i8, 8> a, Vec<i8, 8> b, Vec<i32, 4> c) {
 // piece: mfma_16x16x4
 INLINE Vec<f32, 4> mfma_16x16x4(f32 a, f32 b, Vec<f32, 4> c) {
     return from_fragment<f32>(__builtin_amdgcn_mfma_f32_16x16x4f32(a, b, as_fragment<Fragment<f32>>(c), 0, 0, 0));
+}
+
+// piece: WMMA
+#if defined(__gfx1200__) || defined(__gfx1201__)
+#define WMMA(name) __builtin_amdgcn_wmma_##name##_w32_gfx12
+#else
+#define WMMA(name) __builtin_amdgcn_wmma_##name##_w32
+#endif
+
+// piece: wmma_16x16x16 if f16
+template <int N> INLINE Vec<f32, 8> wmma_16x16x16(Vec<f16, N> a, Vec<f16, N> b, Vec<f32, 8> c) {
+    using Halves = Fragment<_Float16, N>;
+    return bitcast<Vec<f32, 8>>(
+        WMMA(f32_16x16x16_f16)(as_fragment<Halves>(a), as_fragment<Halves>(b), as_fragment<Fragment<f32, 8>>(c)));
+}
+
+// piece: wmma_16x16x16 if bf16
+template <int N> INLINE Vec<f32, 8> wmma_16x16x16(Vec<bf16, N> a, Vec<bf16, N> b, Vec<f32, 8> c) {
+    using Halves = Fragment<i16, N>;
+    return bitcast<Vec<f32, 8>>(
+        WMMA(f32_16x16x16_bf16)(as_fragment<Halves>(a), as_fragment<Halves>(b), as_fragment<Fragment<f32, 8>>(c)));
+}
+
+// piece: wmma_16x16x16
+template <int N> INLINE Vec<i32, 8> wmma_16x16x16(Vec<i8, N> a, Vec<i8, N> b, Vec<i32, 8> c) {
+    using Words = Fragment<i32, N / 4>;
+    return bitcast<Vec<i32, 8>>(WMMA(i32_16x16x16_iu8)(true, as_fragment<Words>(a), true, as_fragment<Words>(b),
+                                                       as_fragment<Fragment<i32, 8>>(c), false));
 }

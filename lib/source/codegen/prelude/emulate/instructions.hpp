@@ -128,3 +128,40 @@ INLINE Vec<f32, 4> mma_16x8x16(Vec<T, 8> a, Vec<T, 4> b, Vec<f32, 4> c, int line
     }
     return c;
 }
+
+// piece: mma_16x8x32
+// As mma_16x8x16, with four values in each word in place of two.
+INLINE Vec<i32, 4> mma_16x8x32(Vec<i8, 16> a, Vec<i8, 8> b, Vec<i32, 4> c, int line = __builtin_LINE()) {
+    const Wave<Operands<i8, 16, 8>> wave({a, b}, line);
+    const int lane = workitem() % 32;
+    for (int value = 0; value < 4; ++value) {
+        const int i = lane / 4 + value / 2 * 8, j = lane % 4 * 2 + value % 2;
+        i32 sum = 0;
+        for (int k = 0; k < 32; ++k) {
+            const int t = k % 16 / 4;
+            sum += wave[i % 8 * 4 + t].a[k / 16 * 8 + i / 8 * 4 + k % 4] * wave[j * 4 + t].b[k / 16 * 4 + k % 4];
+        }
+        c.words[value] = wrapping_add(c.words[value], sum);
+    }
+    return c;
+}
+
+// piece: wmma_16x16x16
+// On gfx11 both halves of the wave hold all of A and B: lane i has row i of A and column i of B. D[i][j] is value i / 2
+// of lane 16 * (i % 2) + j. On gfx12 each half has half of the depth, and D[i][j] is value i % 8 of lane
+// 16 * (i / 8) + j.
+template <class T, int N, class Sum>
+INLINE Vec<Sum, 8> wmma_16x16x16(Vec<T, N> a, Vec<T, N> b, Vec<Sum, 8> c, int line = __builtin_LINE()) {
+    const Wave<Operands<T, N, N>> wave({a, b}, line);
+    const int half = workitem() % 32 / 16, j = workitem() % 16;
+    for (int value = 0; value < 8; ++value) {
+        const int i = N == 16 ? 2 * value + half : 8 * half + value;
+        Sum sum = 0;
+        for (int k = 0; k < 16; ++k) {
+            const int first = 16 * (N == 16 ? half : k / N);
+            sum += cast<Sum>(wave[first + i].a[k % N]) * cast<Sum>(wave[first + j].b[k % N]);
+        }
+        c.words[value] += sum;
+    }
+    return c;
+}

@@ -49,3 +49,13 @@ INLINE Vec<f32, 4> mma_16x8x16(Vec<bf16, 8> a, Vec<bf16, 4> b, Vec<f32, 4> c) {
                    "r"(b.words[1]));
     return c;
 }
+
+// piece: mma_16x8x32
+INLINE Vec<i32, 4> mma_16x8x32(Vec<i8, 16> a, Vec<i8, 8> b, Vec<i32, 4> c) {
+    asm volatile("mma.sync.aligned.m16n8k32.row.col.s32.s8.s8.s32 "
+                 "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+                 : "+r"(c.words[0]), "+r"(c.words[1]), "+r"(c.words[2]), "+r"(c.words[3])
+                 : "r"(a.words[0]), "r"(a.words[1]), "r"(a.words[2]), "r"(a.words[3]), "r"(b.words[0]),
+                   "r"(b.words[1]));
+    return c;
+}
