@@ -24,7 +24,19 @@ import torch  # noqa: E402
 from harness import first_line  # noqa: E402
 from results import OURS, Result, Run, table_row  # noqa: E402
 from settings import Settings, read_table, stand_in_model, stand_in_transpositions  # noqa: E402
-from workloads import compiling, fused, layers, lists, model_code, products, reorders, startup, sweep  # noqa: E402
+from workloads import (
+    attention,
+    compiling,
+    fused,
+    layers,
+    lists,
+    model_code,
+    product_shapes,
+    products,
+    reorders,
+    startup,
+    sweep,
+)  # noqa: E402
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -110,9 +122,10 @@ def main() -> int:
     def matches(name: str, patterns: list[str]) -> bool:
         return any(fnmatch(name, pattern + "*") for pattern in patterns)
 
+    modules = (lists, fused, layers, model_code, products, product_shapes, attention)
     chosen = [
         (name, measure)
-        for module in (lists, fused, layers, model_code, products, reorders, sweep, startup, compiling)
+        for module in (*modules, reorders, sweep, startup, compiling)
         for name, measure in module.workloads(settings)
         if matches(name, arguments.only or [""])
         and not matches(name, arguments.skip)

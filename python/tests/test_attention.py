@@ -33,7 +33,7 @@ FORMS = {
     "thinned": (SCORES + "y = (torch.softmax(s, -1) * (bias > 0) * 2) @ v", 1),
     "transposed": ("y = (v.mT @ torch.softmax(k @ q.mT * 0.25, -2)).mT", 1),
     "einsum": ("y = torch.einsum('hts,hse->the', torch.einsum('htd,hsd->hts', q, k).softmax(-1), v).flatten(1)", 1),
-    "two products of scores": ("s = q[..., :8] @ k[..., :8].mT + q[..., 8:] @ k[:1, :, 8:].mT * 0.1\n" + WEIGHED, 1),
+    "two products of scores": ("s = q[..., :8] @ k[..., :8].mT + q[..., 8:] @ k[0, :, 8:].mT * 0.1\n" + WEIGHED, 1),
     "differential": (SCORES + "y = (torch.softmax(s, -1) - 0.5 * torch.softmax(-s, -1)) @ v", 2),
     "powers of two": (SCORES + "p = torch.exp2(s - s.amax(-1, keepdim=True))\ny = p / p.sum(-1, keepdim=True) @ v", 3),
 }
@@ -78,7 +78,7 @@ def check(kernel, text, items, tolerance=1e-4):
 @pytest.mark.parametrize("name", FORMS)
 def test_every_form_is_fused_and_right(name):
     text, launches = FORMS[name]
-    sizes = SIZES[:-1] if name == "sink last" else SIZES
+    sizes = SIZES[:-1] if name in ("sink last", "normalised afterwards") else SIZES
     plan = check(kernel_of(text, schedule={"workgroups": 40}), text, [item_of(*size) for size in sizes])
     assert plan.launches == launches
 

@@ -117,6 +117,7 @@ TEST_CASE("the CUDA declarations match NVIDIA's headers", "[skippable]") {
     CHECK(compilerRefusedSource == NVRTC_ERROR_COMPILATION);
     CHECK(CU_STREAM_CAPTURE_STATUS_NONE == 0);
     CHECK(cudaMultiprocessorCount == CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+    CHECK(cudaMostDynamicSharedBytes == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES);
     CHECK(cudaCapabilityMajor == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
     CHECK(cudaCapabilityMinor == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
 #else

@@ -124,6 +124,8 @@ int hipGetLastError() { const int error = state.lastError; state.lastError = 0; 
 int cuDriverGetVersion(int* version) { return give(version, 13000); }
 int cuDeviceGet(int* device, int index) { return give(device, 100 + index); }
 int cuDeviceGetName(char* name, int, int) { std::strcpy(name, "Stand-in"); return 0; }
+int cuFuncSetAttribute(void* /*function*/, int attribute, int /*value*/) { return attribute == tileroll::cudaMostDynamicSharedBytes ? 0 : 1; }
+
 int cuDeviceGetAttribute(int* value, int attribute, int device) {
     switch (attribute) {
     case tileroll::cudaMultiprocessorCount: return give(value, 10);

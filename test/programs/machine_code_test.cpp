@@ -34,8 +34,8 @@ const Names withoutWideLoads = {"language/space_to_depth.yaml", "layouts/quantiz
 const Names withoutWideStores = {"reductions/classifier.yaml", "layouts/quantize.yaml"};
 /// MFMA leaves a lane four columns of the result, which in f16 are 8 bytes.
 const Names withoutWideStoresOnAmd = {"matmul/linear_gelu.yaml"};
-/// On NVIDIA, only 16-bit floats are multiplied on matrix cores.
-const Names productsOfHalves = {"matmul/experts.yaml", "matmul/linear_gelu.yaml"};
+/// NVIDIA's matrix cores do not take f32.
+const std::string multipliedInLanes = "matmul/grouped.yaml";
 
 /// Counts of instructions.
 struct Census {
@@ -53,7 +53,7 @@ Census censusOf(const std::string& assembly) {
             return std::ranges::any_of(words, [&](const char* word) { return line.find(word) != std::string::npos; });
         };
         const bool isWidePtx = has({".v4.u32", ".v4.f32", ".v4.b32", ".v2.u64", ".v2.f64", ".v2.b64"});
-        census.wideLoads += has({"global_load_dwordx4"}) || (has({"ld.global"}) && isWidePtx);
+        census.wideLoads += has({"global_load_dwordx4", "cp.async.cg"}) || (has({"ld.global"}) && isWidePtx);
         census.wideStores += has({"global_store_dwordx4"}) || (has({"st.global"}) && isWidePtx);
         // AMD has no such instruction: these mark its 32- and 64-bit sequences. ptxas multiplies for a constant.
         census.divisions += has({"v_rcp_iflag_f32", "0x5f7ffffc"}) ||
@@ -146,7 +146,8 @@ void checkExample(const std::string& example, const Backend& backend) {
     // AMD gives the grid in work-items, so each kernel divides once to count its workgroups.
     if (!dividing.contains(example))
         CHECK(census.divisions <= (isAmd ? std::ssize(compiled.recipe.launches) : 0));
-    if (isAmd ? example.starts_with("matmul/") : productsOfHalves.contains(example))
+    if ((example.starts_with("matmul/") || example.starts_with("attention/")) &&
+        (isAmd || example != multipliedInLanes))
         CHECK(census.matrix > 0);
 }
 

@@ -109,6 +109,9 @@ const Patterns products = {
     "$t = $f($x @ $x.mT)",
     "$t = $x.to(bf16).mT @ $x.to(bf16)",
     "$t = ($x @ $x.mT) @ $x + $x",
+    "$t = softmax($x.float() @ $x.float().mT, -1) @ $x.float()",
+    "$t = scaled_dot_product_attention($x.float(), $x.float().flip(-2), $f($x.float()), is_causal=True)",
+    "$t_ = $x.float() @ $x.float().mT\n$t = $t_.tril().relu() @ $x.float() + $t_.amax(-1, keepdim=True)",
 };
 
 const Patterns ordered = {

@@ -6,6 +6,7 @@
 #include "reference/reference.hpp"
 #include "runtime/needs.hpp"
 #include "support/check.hpp"
+#include "transforms/product.hpp"
 #include "workload/workload.hpp"
 
 #include <catch2/catch.hpp>
@@ -86,7 +87,10 @@ std::size_t Stages::position(std::string_view transform) const {
     return names_.rend() - last - 1;
 }
 
-Record Stages::run(const std::vector<KernelGraph>& graphs) const {
+Record Stages::run(std::vector<KernelGraph> graphs) const {
+    for (KernelGraph& graph : graphs)
+        if (graph.has(Property::Tiled) && !graph.has(Property::DotsExpanded))
+            applyInPlace(*makeExpandDots(), graph);
     for (const KernelGraph& graph : graphs)
         REQUIRE(verify(graph) == std::vector<std::string>());
     const ir::Program& program = case_.program().ir();

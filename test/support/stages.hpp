@@ -40,8 +40,8 @@ public:
     Record before(std::string_view transform) const { return run(graphs_[position(transform) - 1]); }
     Record after(std::string_view transform) const { return run(graphs_[position(transform)]); }
     Record finished() const { return run(graphs_.back()); }
-    /// On fresh inputs, with the schedule's workgroups or 3.
-    Record run(const std::vector<KernelGraph>& graphs) const;
+    /// On fresh inputs, with the schedule's workgroups or 3. Dots are expanded first.
+    Record run(std::vector<KernelGraph> graphs) const;
 
 private:
     std::size_t position(std::string_view transform) const;

@@ -1,4 +1,5 @@
 #include "support/products.hpp"
+#include "support/stages.hpp"
 
 #include <catch2/catch.hpp>
 
@@ -18,7 +19,11 @@ TEST_CASE("tile_products multiplies with each target's instruction") {
                                                                {"gfx90a", "f8e4m3", "mfma_16x16x16("},
                                                                {"gfx90a", "f32", "mfma_16x16x4("},
                                                                {"gfx942", "i8", "mfma_16x16x32("},
-                                                               {"gfx1100", "f16", "fma("}}));
+                                                               {"sm_90", "i8", "mma_16x8x32("},
+                                                               {"gfx1100", "f16", "wmma_16x16x16("},
+                                                               {"gfx1100", "i8", "wmma_16x16x16("},
+                                                               {"gfx1200", "bf16", "wmma_16x16x16("},
+                                                               {"gfx1030", "f16", "fma("}}));
     CAPTURE(architecture, type);
     const Case c = productOf(type + "[M, K]", type + "[K, N]", "a @ b", twoItems);
     CHECK_THAT(kernelText(c, emulate(architecture)), Catch::Contains(instruction));
@@ -73,4 +78,23 @@ TEST_CASE("tile_products cuts a small product on the CPU so that every thread ha
     CHECK(c.schedule("workgroups", "1").check(cpu()).tiles == 1);
     CHECK(c.schedule("workgroups", "3").check(cpu()).tiles == 3);
     CHECK(c.schedule("workgroups", "64").check(cpu()).tiles == 5);
+}
+
+TEST_CASE("tile_products unpacks weights of 4 bits from vectors, however that is spelt") {
+    const std::string nibbles = GENERATE("cat([w & 15, w >> 4], -1)", "stack([w % 16, w // 16], -1).flatten(2)",
+                                         "(w[..., None] >> 4 * arange(2) & 15).flatten(2)");
+    CAPTURE(nibbles);
+    const Sketch sketch{"x: f32[M, 32 * G]; w: u8[N, G, 16]; s: f32[N, G]",
+                        "y = x @ ((" + nibbles + ".float() - 8) * s[..., None]).flatten(1).T", "M: 2, N: 70, G: 3"};
+    for (const Touch& touch : Stages(sketch, cpu()).finished().loads("w"))
+        REQUIRE(touch.lanes == 4);
+    sketch.toCase().check(cpu());
+}
+
+TEST_CASE("tile_products is right in the size classes of few columns, one row and little depth") {
+    const std::string sizes =
+        GENERATE("M: [300], N: [1], K: [90]", "M: [300], N: [3], K: [90]", "M: [300], N: [7], K: [90]",
+                 "M: [1], N: [300], K: [90]", "M: [90], N: [300], K: [20]", "M: [90], N: [300], K: [3]");
+    CAPTURE(sizes);
+    productOf("f32[M, K]", "f32[K, N]", "a @ b", sizes).schedule("size_classes", "1").check(cpu());
 }

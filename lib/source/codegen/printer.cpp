@@ -25,7 +25,8 @@ public:
         for (const OperationId id : graph.control.descendants()) {
             for (const Expr& e : expressionsOf(graph.control[id]))
                 walk(e, [&](const Expr& node) { return used_.insert(node).second; });
-            if (graph.control.find<op::Store>(id) || graph.control.find<op::Atomic>(id))
+            if (graph.control.find<op::Store>(id) || graph.control.find<op::Copy>(id) ||
+                graph.control.find<op::Atomic>(id))
                 written_.insert(placeOf(graph.control[id])->storage);
         }
     }
@@ -35,9 +36,11 @@ public:
         printArguments(entry);
         const Expr workgroup = graph_.coordinates.variable(graph_.workgroup);
         if (graph_.machine.hasWorkitems) {
-            open("KERNEL({}) {}(const GRID_CONSTANT {}_Arguments arguments)", graph_.workgroupSize, entry, entry);
+            open("{}KERNEL({}) {}(const GRID_CONSTANT {}_Arguments arguments)", graph_.shrink > 0 ? "LARGE_" : "",
+                 graph_.workgroupSize, entry, entry);
             if (graph_.sharedBytes > 0)
-                line("SHARED(u8, shared_memory, {});", graph_.sharedBytes);
+                line("{}SHARED(u8, shared_memory, {});", graph_.dynamicSharedBytes() > 0 ? "DYNAMIC_" : "",
+                     graph_.sharedBytes);
             defineIfUsed(workgroup, "workgroup()");
             defineIfUsed(graph_.workgroups, "workgroups()");
             defineIfUsed(graph_.coordinates.variable(graph_.workitem), "workitem()");
@@ -323,6 +326,13 @@ private:
         guarded(place.guard, fmt::format("{}({}, {}{}{})", function, pointer(place), text(store.value),
                                          laneRange(place), mayStream ? ", " + text(store.streaming) : ""));
     }
+
+    void print(const op::Copy& copy) {
+        guarded(copy.place.guard, fmt::format("copy_async({}, {}, {})", pointer(copy.place), pointer(copy.source),
+                                              print_(copy.source.guard)));
+    }
+
+    void print(const op::AwaitCopies& /*await*/) { line("await_copies();"); }
 
     void print(const op::Prefetch& prefetch) {
         const op::Place place = resolved(prefetch.place);

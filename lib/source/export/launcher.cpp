@@ -298,10 +298,10 @@ private:
     std::string launches(const std::vector<portable::Grid>& grids) const {
         std::vector<std::string> entries;
         for (std::size_t i = 0; const portable::Grid& grid : grids) {
-            entries.push_back(
-                fmt::format("Plan::Launch{{entryOf({}), Grid{{{}, {}, {}, {}, {}, {}}}, std::vector<i64>({})}}", i,
-                            grid.workgroupSize, grid.persistent, grid.oversubscription, grid.keepsToLimit,
-                            grid.onThreads, grid.asked, (formulas_.launches[i].argumentBytes + 7) / 8));
+            entries.push_back(fmt::format(
+                "Plan::Launch{{entryOf({}), Grid{{{}, {}, {}, {}, {}, {}, {}}}, std::vector<i64>({})}}", i,
+                grid.workgroupSize, grid.persistent, grid.oversubscription, grid.keepsToLimit, grid.onThreads,
+                grid.asked, grid.sharedBytes, (formulas_.launches[i].argumentBytes + 7) / 8));
             ++i;
         }
         return fmt::to_string(fmt::join(entries, ",\n                                  "));

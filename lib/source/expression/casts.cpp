@@ -27,13 +27,63 @@ bool isWideInteger(DataType type) {
     return type == DataType::I32 || type == DataType::I64;
 }
 
+struct Bounds {
+    std::int64_t lowest;
+    std::int64_t highest;
+};
+
+Bounds boundsOf(DataType type) {
+    const int bits = 8 * std::min(sizeOf(type), 4);
+    return type == DataType::U8 || type == DataType::Bool
+               ? Bounds{0, 255}
+               : Bounds{-(std::int64_t{1} << (bits - 1)), (std::int64_t{1} << (bits - 1)) - 1};
+}
+
+/// Of an I32, as far as a few steps of unpacking bits show them.
+Bounds boundsOf(const Expr& e, int steps = 4) {
+    const Bounds any = boundsOf(DataType::I32);
+    if (const auto value = e.asInteger())
+        return {*value, *value};
+    if (steps == 0 || e.operands().empty())
+        return any;
+    const auto of = [&](std::size_t operand) { return boundsOf(e.operand(operand), steps - 1); };
+    const std::int64_t last = e.operands().back().asInteger().value_or(-1);
+    switch (e.op()) {
+    case Op::Cast: return isFloat(e.operand(0).type().element) ? any : boundsOf(e.operand(0).type().element);
+    case Op::And: {
+        const std::int64_t mask = std::max(last, e.operand(0).asInteger().value_or(-1));
+        return mask >= 0 ? Bounds{0, mask} : any;
+    }
+    case Op::Mod: return last > 0 ? Bounds{0, last - 1} : any;
+    case Op::FloorDiv:
+        return last > 0 ? Bounds{std::min<std::int64_t>(of(0).lowest, 0), std::max<std::int64_t>(of(0).highest, 0)}
+                        : any;
+    case Op::ShiftRight:
+        return last >= 0 && last < 32
+                   ? Bounds{of(0).lowest >> last, of(0).highest >> last}
+                   : Bounds{std::min<std::int64_t>(of(0).lowest, 0), std::max<std::int64_t>(of(0).highest, 0)};
+    case Op::Sub:
+        return last >= 0 && of(0).lowest - last >= any.lowest ? Bounds{of(0).lowest - last, of(0).highest - last} : any;
+    case Op::Select: return {std::min(of(1).lowest, of(2).lowest), std::max(of(1).highest, of(2).highest)};
+    default: return any;
+    }
+}
+
+/// Whether an I32 does not wrap in a narrower integer.
+bool fitsIn(DataType narrow, const Expr& e) {
+    if (e.type() != DataType::I32 || isFloat(narrow) || narrow == DataType::Bool)
+        return false;
+    const Bounds bounds = boundsOf(e);
+    return bounds.lowest >= boundsOf(narrow).lowest && bounds.highest <= boundsOf(narrow).highest;
+}
+
 Expr castOfCast(Type type, const Expr& value) {
     const Expr& source = value.operand(0);
     const DataType first = source.type().element, middle = value.type().element;
     const Range range = source.node().range;
     const bool fits =
         source.type().isIndex && middle == DataType::I32 && range.lowest >= INT32_MIN && range.highest <= INT32_MAX;
-    if (!fits && !survives(first, middle))
+    if (!fits && !survives(first, middle) && !fitsIn(middle, source))
         return {};
     if (source.type() == type)
         return source;

@@ -85,6 +85,8 @@ std::string labelOf(const KernelGraph& graph, OperationId operation) {
                                      return fmt::format("Dot {} × {}", graph[o.left.storage].name,
                                                         graph[o.right.storage].name);
                                  },
+                                 [&](const op::Copy& o) { return "Copy " + at(o.source); },
+                                 [](const op::AwaitCopies&) { return Text("AwaitCopies"); },
                                  [](const op::SortKey& o) { return "SortKey " + brief(o.key); },
                                  [](const op::SortedPlace& o) { return "SortedPlace " + brief(o.result); },
                                  [](const op::Barrier&) { return Text("Barrier"); },

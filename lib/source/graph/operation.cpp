@@ -10,26 +10,25 @@ void forEachExpr(Operation& operation, const std::function<void(Expr&)>& visit) 
     const auto each = [&](auto&... slots) { ((slots ? visit(slots) : void()), ...); };
     if (op::Place* place = placeOf(operation))
         each(place->offset, place->guard, place->firstLane, place->endLane);
-    std::visit(Overloaded{[&](op::ForLoop& o) { each(o.begin, o.end, o.step); },
-                          [&](op::Conditional& o) { each(o.condition); }, [&](op::Leave& o) { each(o.condition); },
-                          [&](op::Declare& o) { each(o.base); }, [&](op::Assign& o) { each(o.value); },
-                          [&](op::Store& o) { each(o.value, o.streaming); },
-                          [&](op::Shuffle& o) { each(o.value, o.mask); },
-                          [&](op::Fold& o) {
-                              std::ranges::for_each(o.terms, each);
-                              each(o.left, o.right, o.workitems, o.workitemStride);
-                          },
-                          [&](op::Atomic& o) { each(o.value); }, [&](op::Update& o) { each(o.value, o.row); },
-                          [&](op::Scan& o) {
-                              std::ranges::for_each(o.starts, each);
-                              std::ranges::for_each(o.terms, each);
-                          },
-                          [&](op::Dot& o) {
-                              each(o.rows, o.columns, o.depth, o.adds, o.sums.origin, o.left.origin, o.right.origin);
-                          },
-                          [&](op::SortKey& o) { each(o.key); },
-                          [&](op::Search& o) { each(o.starts, o.count, o.position, o.hint); }, [](auto&) {}},
-               operation);
+    std::visit(
+        Overloaded{
+            [&](op::ForLoop& o) { each(o.begin, o.end, o.step); }, [&](op::Conditional& o) { each(o.condition); },
+            [&](op::Leave& o) { each(o.condition); }, [&](op::Declare& o) { each(o.base); },
+            [&](op::Assign& o) { each(o.value); }, [&](op::Store& o) { each(o.value, o.streaming); },
+            [&](op::Shuffle& o) { each(o.value, o.mask); },
+            [&](op::Fold& o) {
+                std::ranges::for_each(o.terms, each);
+                each(o.left, o.right, o.workitems, o.workitemStride);
+            },
+            [&](op::Atomic& o) { each(o.value); }, [&](op::Update& o) { each(o.value, o.row); },
+            [&](op::Scan& o) {
+                std::ranges::for_each(o.starts, each);
+                std::ranges::for_each(o.terms, each);
+            },
+            [&](op::Dot& o) { each(o.rows, o.columns, o.depth, o.adds, o.sums.origin, o.left.origin, o.right.origin); },
+            [&](op::Copy& o) { each(o.source.offset, o.source.guard); }, [&](op::SortKey& o) { each(o.key); },
+            [&](op::Search& o) { each(o.starts, o.count, o.position, o.hint); }, [](auto&) {}},
+        operation);
 }
 
 std::vector<Expr> expressionsOf(const Operation& operation) {

@@ -2,8 +2,8 @@
 // part that hands out tiles, on memory whose contents are unknown.
 //
 // Whatever dangles is a loop. Workgroups run one after another, and their work-items in lock step, so it cannot find a
-// missing barrier: the emulator does that. It has no f16, no 8-bit floats, no Dot and no matrix instructions, and it
-// runs a vectorised loop a lane at a time.
+// missing barrier: the emulator does that. It has no f16, no 8-bit floats, no Dot, no Copy and no matrix instructions,
+// and it runs a vectorised loop a lane at a time.
 //
 // What is computed from unknown memory is unknown. A branch on it is not taken, and a loop that it could end ends.
 #pragma once
@@ -61,6 +61,9 @@ private:
     void perform(const op::Scan& scan, OperationId id, const Mask& mask);
     void perform(const op::Dot& dot, OperationId /*id*/, const Mask& /*mask*/) {
         memory_.makeUnknown(dot.sums.storage);
+    }
+    void perform(const op::Copy& copy, OperationId /*id*/, const Mask& /*mask*/) {
+        memory_.makeUnknown(copy.place.storage);
     }
     void perform(const op::SortKey& sort, OperationId id, const Mask& mask);
     void perform(const op::SortedPlace& place, OperationId id, const Mask& mask);

@@ -37,7 +37,8 @@ Recipe generate(const ir::Program& program, const CompileOptions& options, const
                  .workgroupSize = graph.workgroupSize,
                  .persistent = graph.persistent,
                  .work = graph.work,
-                 .oversubscription = options.target.kind == Target::Kind::Emulate ? 1 : graph.oversubscription});
+                 .oversubscription = options.target.kind == Target::Kind::Emulate ? 1 : graph.oversubscription,
+                 .dynamicSharedBytes = graph.dynamicSharedBytes()});
         }
         if (!graphs.empty())
             recipe.buffers.insert(recipe.buffers.end(), graphs.back().buffers.begin() + std::ssize(program.buffers),

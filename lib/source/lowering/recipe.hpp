@@ -28,6 +28,8 @@ struct LaunchRecipe {
     Expr work{};
     /// As the graph's, but 1 on `emulate`.
     int oversubscription = 1;
+    /// The shared memory that each workgroup must be given, beyond what the kernel declares.
+    int dynamicSharedBytes = 0;
 };
 
 struct Recipe {

@@ -32,9 +32,8 @@ std::optional<SizeRange> rangeOfSize(std::int64_t size) {
 
 FixedSizes coarsened(FixedSizes sizes) {
     for (auto& [symbol, range] : sizes)
-        for (const SizeRange coarse : {SizeRange{2, 4}, SizeRange{5, 16}})
-            if (coarse.lowest <= range.lowest && range.highest <= coarse.highest)
-                range = coarse;
+        if (constexpr SizeRange coarse{5, 16}; coarse.lowest <= range.lowest && range.highest <= coarse.highest)
+            range = coarse;
     return sizes;
 }
 

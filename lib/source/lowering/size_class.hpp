@@ -25,7 +25,7 @@ std::optional<SizeRange> rangeOfSize(std::int64_t size);
 /// By size symbol.
 using FixedSizes = std::map<Expr, SizeRange>;
 
-/// For products, which take long to compile and change their method at few sizes: 1, 2 to 4, 5 to 16, and 17 to 32.
+/// For products, which take long to compile and change their method at few sizes: 5 to 16 are one class.
 FixedSizes coarsened(FixedSizes sizes);
 
 /// The fewest elements for which an item compiles a size class; nothing if none ever does.

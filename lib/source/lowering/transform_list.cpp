@@ -73,6 +73,7 @@ std::vector<std::shared_ptr<Transform>> standardTransforms() {
         makeReplaceDivisions(),
         makeChoosePaths(),
         makeRemoveDeadCode(),
+        makeCopyAsynchronously(),
         makeRereadWorkitem(),
         makeBindParameters(),
         makeOutlineFunctions(),

@@ -83,6 +83,8 @@ public:
     virtual ~Entry() = default;
     /// How many workgroups can run at once; on `cpu`, OpenMP's present thread count. Cheap enough to ask per launch.
     virtual std::int64_t residentWorkgroups(int workgroupSize) const = 0;
+    /// Before any other call, for a kernel whose shared memory is dynamic.
+    virtual void reserveSharedBytes(int /*bytes*/) {}
     /// On a GPU: allocates nothing, copies nothing but the arguments and does not wait. Elsewhere it returns when done.
     virtual void launch(const Dispatch& dispatch) const = 0;
 };

@@ -28,7 +28,8 @@ std::vector<portable::Grid> gridsOf(const Recipe& recipe, const Target& target, 
              .oversubscription = launch.oversubscription,
              .keepsToLimit = usesLimit(recipe, launch.tiles) || std::ranges::any_of(launch.parameters, isLimited),
              .onThreads = target.kind == Target::Kind::Cpu,
-             .asked = schedule.workgroups});
+             .asked = schedule.workgroups,
+             .sharedBytes = launch.dynamicSharedBytes});
     return grids;
 }
 

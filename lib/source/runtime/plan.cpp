@@ -200,8 +200,12 @@ Executable::Executable(std::shared_ptr<const Signature> programSignature, std::s
       countsWorkgroups(formulas.layout.find(Origin::Workgroups) || formulas.values.find(Origin::Workgroups)),
       firstTileStep(formulas.values.find(Origin::FirstTile)) {
     const std::shared_ptr<Module> module = backend->load(compiled.binary);
-    for (const portable::Grid& grid : gridsOf(compiled.recipe, backend->target(), schedule))
-        launches.push_back({module->entry(compiled.recipe.launches[launches.size()].entry), grid});
+    for (const portable::Grid& grid : gridsOf(compiled.recipe, backend->target(), schedule)) {
+        const LaunchRecipe& launch = compiled.recipe.launches[launches.size()];
+        launches.push_back({module->entry(launch.entry), grid});
+        if (launch.dynamicSharedBytes > 0)
+            launches.back().entry->reserveSharedBytes(launch.dynamicSharedBytes);
+    }
     for (const Signature::Symbol& symbol : signature->symbols)
         scalarSteps.push_back(formulas.values.find(Origin::Scalar, symbol.name()));
 }

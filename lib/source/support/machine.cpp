@@ -68,6 +68,9 @@ Machine amd(int waveSize, Unit unit = Unit::None, int chiplets = 1, int sharedKi
 Machine nvidia(Unit unit) {
     Machine machine = anyGpu(Vendor::Nvidia, 32, 48, 255, unit);
     machine.hasNanMaximum = true;
+    machine.copiesAsynchronously = unit == Unit::Mma;
+    // The least that any of them has, so that a kernel for sm_80 also runs on sm_86.
+    machine.dynamicSharedBytes = unit == Unit::Mma ? 99 << 10 : 0;
     machine.costs.sharesOfTensors = 256;
     machine.costs.sharesOfWaitingLists = 16;
     return machine;

@@ -64,6 +64,11 @@ std::unique_ptr<Transform> makeBoundProductChains();
 ///                                      multiply
 std::unique_ptr<Transform> makePrefetchFactors();
 
+/// Where a vector of a factor is loaded only to be stored in shared storage, makes the two one asynchronous Copy, which
+/// the next barrier waits for. With two buffers, PrefetchFactors has then put it before the multiplication that hides
+/// it.
+std::unique_ptr<Transform> makeCopyAsynchronously();
+
 /// A path works out dozens of offsets from the work-item's number. They are the same in every tile, so a GPU's
 /// compiler moves them before the tile loop, where those of all the paths take registers at once. This gives each path
 /// a copy of the number that the compiler cannot see through.

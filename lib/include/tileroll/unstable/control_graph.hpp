@@ -114,6 +114,15 @@ struct Store {
     Expr streaming = boolean(false);
 };
 
+/// A store to shared storage of the widest vector, from a tensor, or of zeros where the source's guard fails. It passes
+/// through no registers, and may happen at any time until this work-item's next AwaitCopies.
+struct Copy {
+    Place place;
+    Place source;
+};
+
+struct AwaitCopies {};
+
 struct Prefetch {
     Place place;
 };
@@ -237,9 +246,10 @@ struct Search {
 
 } // namespace op
 
-using Operation = std::variant<op::Kernel, op::ForLoop, op::Conditional, op::Leave, op::Declare, op::Assign, op::Load,
-                               op::Store, op::Prefetch, op::Atomic, op::Barrier, op::Fence, op::Shuffle, op::Fold,
-                               op::Search, op::Function, op::Update, op::Scan, op::SortKey, op::SortedPlace, op::Dot>;
+using Operation =
+    std::variant<op::Kernel, op::ForLoop, op::Conditional, op::Leave, op::Declare, op::Assign, op::Load, op::Store,
+                 op::Prefetch, op::Atomic, op::Barrier, op::Fence, op::Shuffle, op::Fold, op::Search, op::Function,
+                 op::Update, op::Scan, op::SortKey, op::SortedPlace, op::Dot, op::Copy, op::AwaitCopies>;
 
 /// Every expression that the operation uses.
 void forEachExpr(Operation& operation, const std::function<void(Expr&)>& visit);

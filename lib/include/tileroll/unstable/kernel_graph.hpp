@@ -168,6 +168,11 @@ struct KernelGraph {
     DimensionId dimensionOf(OperationId loop) const;
     Expr variableOf(OperationId loop) const { return control.get<op::ForLoop>(loop).variable; }
     Expr extentOf(OperationId loop) const { return coordinates[dimensionOf(loop)].extent; }
+    /// What a launch must ask for, where the kernel needs more than it may declare.
+    int dynamicSharedBytes() const {
+        return machine.hasWorkitems && sharedBytes > machine.sharedBytes ? int(sharedBytes) : 0;
+    }
+
     bool has(Property property) const { return established.contains(property); }
     bool willHave(Property property) const { return expected.contains(property); }
 

@@ -55,6 +55,8 @@ struct Machine {
     int vectorAlignment = 0;
     /// Per workgroup. On the CPU, what a tile may keep on the stack.
     int sharedBytes = 0;
+    /// What a launch can have if it asks. 0: no more than that.
+    int dynamicSharedBytes = 0;
     /// 0: shared memory has no banks.
     int bankBytes = 0;
     /// Per work-item, and the size of each.
@@ -91,9 +93,12 @@ struct Machine {
     /// One instruction adds the products of two pairs to each lane's sum: of bf16, and of 16-bit integers.
     bool hasBf16Dot = false;
     bool hasIntegerDot = false;
+    /// 16 bytes can go from a tensor to shared memory without registers, while the work-item goes on.
+    bool copiesAsynchronously = false;
 
     Costs costs{};
 
+    int mostSharedBytes() const { return dynamicSharedBytes > 0 ? dynamicSharedBytes : sharedBytes; }
     bool prefetches() const { return costs.prefetchBytes > 0; }
 };
 

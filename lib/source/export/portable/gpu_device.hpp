@@ -34,19 +34,23 @@ inline void zero(void* memory, std::size_t bytes, void* stream) {
     succeed(TILEROLL_GPU(MemsetAsync)(memory, 0, bytes, static_cast<Stream>(stream)), "clear the plan's memory");
 }
 
-inline std::int64_t residentWorkgroups(const void* entry, int workgroupSize) {
+inline std::int64_t residentWorkgroups(const void* entry, int workgroupSize, int sharedBytes) {
     int current = 0, units = 0, each = 0;
+    if (sharedBytes > 0)
+        succeed(
+            TILEROLL_GPU(FuncSetAttribute)(entry, TILEROLL_GPU(FuncAttributeMaxDynamicSharedMemorySize), sharedBytes),
+            "give the kernel its shared memory");
     succeed(TILEROLL_GPU(GetDevice)(&current), "find a GPU");
     succeed(TILEROLL_GPU(DeviceGetAttribute)(&units, TILEROLL_COMPUTE_UNITS, current), "query the GPU");
-    succeed(TILEROLL_GPU(OccupancyMaxActiveBlocksPerMultiprocessor)(&each, entry, workgroupSize, 0),
+    succeed(TILEROLL_GPU(OccupancyMaxActiveBlocksPerMultiprocessor)(&each, entry, workgroupSize, sharedBytes),
             "query the kernel");
     return std::int64_t{units} * each;
 }
 
-inline void launch(const void* entry, std::int64_t workgroups, int workgroupSize, void* arguments, std::int64_t,
-                   void* stream) {
+inline void launch(const void* entry, std::int64_t workgroups, int workgroupSize, int sharedBytes, void* arguments,
+                   std::int64_t, void* stream) {
     succeed(TILEROLL_GPU(LaunchKernel)(entry, dim3(static_cast<unsigned>(workgroups)),
-                                       dim3(static_cast<unsigned>(workgroupSize)), &arguments, 0,
+                                       dim3(static_cast<unsigned>(workgroupSize)), &arguments, sharedBytes,
                                        static_cast<Stream>(stream)),
             "launch the kernel");
 }

@@ -27,7 +27,7 @@ inline void zero(void* memory, std::size_t bytes, void*) {
     std::memset(memory, 0, bytes);
 }
 
-inline std::int64_t residentWorkgroups(const void*, int) {
+inline std::int64_t residentWorkgroups(const void*, int, int) {
 #ifdef _OPENMP
     return omp_get_max_threads();
 #else
@@ -35,7 +35,7 @@ inline std::int64_t residentWorkgroups(const void*, int) {
 #endif
 }
 
-inline void launch(const void* entry, std::int64_t workgroups, int, void* arguments, std::int64_t work, void*) {
+inline void launch(const void* entry, std::int64_t workgroups, int, int, void* arguments, std::int64_t work, void*) {
     const auto run = reinterpret_cast<void (*)(const void*, long long, long long)>(const_cast<void*>(entry));
     Workgroups all(workgroups);
     const auto runShare = [&](int thread, int threads) {

@@ -28,7 +28,8 @@ public:
 
     explicit Plan(std::vector<Launch> kernels) : launches(std::move(kernels)) {
         for (Launch& launch : launches) {
-            const i64 resident = device::residentWorkgroups(launch.entry, launch.grid.workgroupSize);
+            const i64 resident =
+                device::residentWorkgroups(launch.entry, launch.grid.workgroupSize, launch.grid.sharedBytes);
             workgroups = std::max(workgroups, launch.grid.limit(resident));
             launch.workgroups = launch.grid.planned(resident);
         }
@@ -63,10 +64,10 @@ public:
                 setArguments(first);
                 const i64 grid =
                     next.grid.followsThreads()
-                        ? next.grid.forThreads(device::residentWorkgroups(next.entry, 1), next.work, next.workgroups)
+                        ? next.grid.forThreads(device::residentWorkgroups(next.entry, 1, 0), next.work, next.workgroups)
                         : next.workgroups;
                 device::launch(next.entry, std::min(grid, next.tiles - first), next.grid.workgroupSize,
-                               next.arguments.data(), next.work, stream);
+                               next.grid.sharedBytes, next.arguments.data(), next.work, stream);
             }
     }
 

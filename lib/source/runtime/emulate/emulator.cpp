@@ -7,9 +7,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <cfenv>
 #include <cstring>
 #include <deque>
+#include <utility>
 
 namespace tileroll {
 namespace {
@@ -35,6 +37,8 @@ struct History {
     std::uint64_t digest = 0;
 };
 
+using CopiedBytes = std::array<std::byte, 16>;
+
 class Launch {
 public:
     Launch(const EmulatedKernel& kernel, const Machine& machine, const Dispatch& dispatch);
@@ -54,6 +58,8 @@ public:
     void waitAt(Stop stop);
     const void* exchange(const void* mine, int bytes, int line);
     void uniform(std::int64_t value, int line);
+    void copyLater(void* to, const void* from);
+    void awaitCopies();
 
 private:
     void runWorkgroup(bool backwards);
@@ -72,15 +78,17 @@ private:
     std::vector<std::byte> published_;
     /// By line, then by work-item.
     std::map<int, std::vector<History>> uniforms_;
+    /// By work-item.
+    std::map<int, std::vector<std::pair<void*, CopiedBytes>>> copies_;
     std::int64_t workgroup_ = 0;
     int workitem_ = 0;
     std::fenv_t callersMode_{};
 };
 
 Launch::Launch(const EmulatedKernel& kernel, const Machine& machine, const Dispatch& dispatch)
-    : kernel_(kernel), dispatch_(dispatch), waveSize_(machine.waveSize), memory_(dispatch.ranges, machine.sharedBytes),
-      stops_(dispatch.workgroupSize), contributed_(std::size_t{Emulator::exchange_bytes} * waveSize_),
-      published_(contributed_.size()) {
+    : kernel_(kernel), dispatch_(dispatch), waveSize_(machine.waveSize),
+      memory_(dispatch.ranges, machine.mostSharedBytes()), stops_(dispatch.workgroupSize),
+      contributed_(std::size_t{Emulator::exchange_bytes} * waveSize_), published_(contributed_.size()) {
     current = this;
     std::fegetenv(&callersMode_);
     std::fesetenv(FE_DFL_ENV);
@@ -167,6 +175,25 @@ void Launch::touch(const void* address, int bytes, int alignment, const void* st
         memory_.check(access);
 }
 
+void Launch::copyLater(void* to, const void* from) {
+    CopiedBytes bytes{}, rubbish{};
+    if (from != nullptr) {
+        touch(from, bytes.size(), bytes.size(), nullptr);
+        std::memcpy(bytes.data(), from, bytes.size());
+    }
+    rubbish.fill(poison);
+    touch(to, bytes.size(), bytes.size(), rubbish.data());
+    std::memcpy(to, rubbish.data(), bytes.size());
+    copies_[workitem_].emplace_back(to, bytes);
+}
+
+void Launch::awaitCopies() {
+    for (const auto& [to, bytes] : std::exchange(copies_[workitem_], {})) {
+        touch(to, bytes.size(), bytes.size(), bytes.data());
+        std::memcpy(to, bytes.data(), bytes.size());
+    }
+}
+
 void Launch::waitAt(Stop stop) {
     stops_[workitem_] = stop;
     fibers_[workitem_].suspend();
@@ -205,6 +232,8 @@ const Emulator& emulatorCalls() {
         .barrier = [](int line) { Launch::current->waitAt({Stop::Kind::Barrier, line}); },
         .exchange = [](const void* mine, int bytes, int line) { return Launch::current->exchange(mine, bytes, line); },
         .uniform = [](long long value, int line) { Launch::current->uniform(value, line); },
+        .copy_later = [](void* to, const void* from) { Launch::current->copyLater(to, from); },
+        .await_copies = [] { Launch::current->awaitCopies(); },
     };
     return calls;
 }

@@ -64,6 +64,7 @@
     F(cuDeviceGetName, int(char*, int, int))                                                                           \
     F(cuDeviceGetAttribute, int(int*, int, int))                                                                       \
     F(cuDevicePrimaryCtxRetain, int(void**, int))                                                                      \
+    F(cuFuncSetAttribute, int(void*, int, int))                                                                        \
     F(cuCtxGetCurrent, int(void**))                                                                                    \
     F(cuCtxSetCurrent, int(void*))                                                                                     \
     F(cuGetErrorName, int(int, const char**))

@@ -63,12 +63,18 @@ public:
         device_->require(device_->call().findFunction(&function_, module_.get(), name.c_str()), "find a kernel");
     }
 
+    void reserveSharedBytes(int bytes) override {
+        const GpuDevice::Scope scope(*device_);
+        device_->allowSharedBytes(function_, bytes);
+        sharedBytes_ = bytes;
+    }
+
     std::int64_t residentWorkgroups(int workgroupSize) const override {
         Occupancy known = occupancy_;
         if (known.workgroupSize != workgroupSize) {
             const GpuDevice::Scope scope(*device_);
             known.workgroupSize = workgroupSize;
-            device_->require(device_->call().occupancy(&known.workgroups, function_, workgroupSize, 0),
+            device_->require(device_->call().occupancy(&known.workgroups, function_, workgroupSize, sharedBytes_),
                              "find a kernel's occupancy");
             if (device_->properties().pairsComputeUnits && resources_)
                 known.workgroups = std::max(known.workgroups, fitInWorkgroupProcessor(*resources_, workgroupSize));
@@ -87,8 +93,8 @@ public:
             throw EnvironmentError(fmt::format("{} cannot capture this launch in a graph: install ROCm 5.7 or later",
                                                device_->properties().library));
         device_->require(device_->call().launch(function_, static_cast<unsigned>(dispatch.workgroups), 1, 1,
-                                                static_cast<unsigned>(dispatch.workgroupSize), 1, 1, 0, dispatch.stream,
-                                                &arguments, nullptr),
+                                                static_cast<unsigned>(dispatch.workgroupSize), 1, 1, sharedBytes_,
+                                                dispatch.stream, &arguments, nullptr),
                          "launch a kernel");
     }
 
@@ -103,6 +109,7 @@ private:
     std::shared_ptr<void> module_;
     std::optional<Resources> resources_;
     void* function_ = nullptr;
+    unsigned sharedBytes_ = 0;
     mutable std::atomic<Occupancy> occupancy_{};
 };
 

@@ -39,6 +39,9 @@ public:
 
     const DriverFunctions& call() const { return call_; }
     const Properties& properties() const { return properties_; }
+    /// Lets a kernel be launched with so much dynamic shared memory, where the vendor must be asked.
+    virtual void allowSharedBytes(void* /*function*/, int /*bytes*/) const {}
+
     /// Unless `status` is success, throws EnvironmentError: "cannot `action`: ...".
     void require(int status, const char* action) const;
     /// The name of a failure, which the caller's own error checks will then not see.

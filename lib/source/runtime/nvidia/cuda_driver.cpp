@@ -47,6 +47,11 @@ public:
         properties_.multiprocessors = attribute(cudaMultiprocessorCount);
     }
 
+    void allowSharedBytes(void* function, int bytes) const override {
+        require(cuda_.cuFuncSetAttribute(function, cudaMostDynamicSharedBytes, bytes),
+                "give a kernel its shared memory");
+    }
+
     std::string takeError(int status) const override {
         const char* name = nullptr;
         return cuda_.cuGetErrorName(status, &name) == 0 ? name : "an unknown error";

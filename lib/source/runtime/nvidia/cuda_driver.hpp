@@ -12,4 +12,7 @@ bool hasNvidiaGpu();
 /// The newest major version of CUDA that the installed driver runs; 0 without a driver.
 int cudaDriverMajorVersion();
 
+/// A value of CUfunction_attribute.
+constexpr int cudaMostDynamicSharedBytes = 8;
+
 } // namespace tileroll

@@ -20,6 +20,9 @@ struct Grid {
     std::int64_t asked = 0;
 
     /// Both vendors count a grid's work-items or workgroups in 32 bits.
+    /// Of dynamic shared memory, for each workgroup.
+    int sharedBytes = 0;
+
     std::int64_t largest() const { return std::min<std::int64_t>(INT32_MAX, UINT32_MAX / workgroupSize); }
 
     /// The plan's limit is the greatest of its launches'.

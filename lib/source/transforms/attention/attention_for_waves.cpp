@@ -29,7 +29,10 @@ public:
         int shrink = graph.shrink + (path.useVectors ? 0 : 2);
         do
             chooseShape(shrink);
-        while (sharedBytes() >= graph.machine.sharedBytes && ++shrink < mostHalvings);
+        while (sharedBytes() >= (graph.schedule.sharedMemory
+                                     ? std::min(graph.schedule.sharedMemory, graph.machine.mostSharedBytes())
+                                     : graph.machine.mostSharedBytes()) &&
+               ++shrink < mostHalvings);
         path.notes.push_back(fmt::format("tiles of {} queries by {} columns, with {} keys at a time and {}", height_,
                                          width_, blockKeys_,
                                          instructions_[0].isLanewise() ? "multiply-adds" : instructions_[0].function));
@@ -157,11 +160,9 @@ private:
                 body.add(op::Barrier{});
                 stageQueries(body, n, depth.most, [&](Block& once) {
                     const SharedStaging queries(graph_, path_, once, product.queries, queries_[n], height_, depth.most);
-                    queries.fetch(once, ofQueries);
-                    queries.share(once, ofQueries);
+                    queries.copy(once, ofQueries);
                 });
-                staging.fetch(body, ofKeys);
-                staging.share(body, ofKeys);
+                staging.copy(body, ofKeys);
                 body.add(op::Barrier{});
                 body.add(
                     grids_[n].dotOf(sums, queries_[n], keys_[n], rows_.count, keys.count, depth.count, depth.most));
@@ -179,8 +180,7 @@ private:
 
     void multiplyValues(Block& block, const FactorBlock& values) override {
         const SharedStaging staging(graph_, path_, block, values.factor, values_, width_, blockKeys_);
-        staging.fetch(block, values);
-        staging.share(block, values);
+        staging.copy(block, values);
         block.add(op::Barrier{});
         block.add(grids_.back().dotOf(*results_, weights_, values_, rows_.count, columns_.count, values.depth.count,
                                       blockKeys_));

@@ -2,6 +2,7 @@
 #include "transforms/finalise.hpp"
 
 #include "graph/divergence.hpp"
+#include "transforms/product/product.hpp"
 
 #include <fmt/format.h>
 
@@ -166,7 +167,8 @@ Estimate estimateResources(const KernelGraph& graph) {
     constexpr std::string_view shared = "{} bytes of shared memory";
     constexpr std::string_view registers = "about {} registers";
     exceeds(estimate.sharedBytes, graph.schedule.sharedMemory, shared, "the schedule allows");
-    exceeds(estimate.sharedBytes, graph.machine.sharedBytes, shared, "the target has");
+    exceeds(estimate.sharedBytes, multipliesTiles(graph) ? graph.machine.mostSharedBytes() : graph.machine.sharedBytes,
+            shared, "the target has");
     exceeds(estimate.registers, spillsHurt ? graph.schedule.registers : 0, registers, "the schedule allows");
     // Each copy of an unrolled loop can have some of its own.
     exceeds(std::ssize(graph.parameters), graph.machine.mostArguments,

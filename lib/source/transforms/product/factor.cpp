@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <numeric>
-#include <set>
 
 namespace tileroll {
 namespace {
@@ -36,6 +35,15 @@ int periodOf(const AccessPattern& load, const Expr& k) {
     return 0;
 }
 
+/// A 16-bit float holds every 8-bit integer exactly.
+Expr withoutNeedlessRounding(const Expr& value) {
+    Expr source = value;
+    while (source.op() == Op::Cast && sizeOf(source.type().element) > 1 && !source.operand(0).type().isIndex)
+        source = Expr(source.operand(0));
+    const bool isByte = source.type() == DataType::I8 || source.type() == DataType::U8;
+    return isByte && isFloat(value.type().element) ? cast(DataType::F32, cast(DataType::I32, source)) : value;
+}
+
 } // namespace
 
 Computation computationOf(const KernelGraph& graph, OperationId nest, const Expr& value) {
@@ -62,12 +70,21 @@ Computation computationOf(const KernelGraph& graph, OperationId nest, const Expr
 Factor factorOf(const KernelGraph& graph, OperationId nest, Computation computation, DimensionId axis,
                 DimensionId depth) {
     Factor factor{std::move(computation), axis, depth};
-    const auto load = heaviest(graph, accessesIn(graph, nest), [&](const AccessPattern& access) {
+    const Expr k = graph.coordinates.variable(depth), own = graph.coordinates.variable(axis);
+    const std::vector<AccessPattern> accesses = accessesIn(graph, nest);
+    const auto isOwn = [&](const AccessPattern& access) {
         return std::ranges::count(factor.loads, access.operation) > 0;
+    };
+    // Packed weights come before their scales, however wide those are.
+    auto load = heaviest(graph, accesses, [&](const AccessPattern& access) {
+        return isOwn(access) && dependsOn(access.offset, own) && periodOf(access, k) > 0;
     });
     if (!load)
+        load = heaviest(graph, accesses, isOwn);
+    if (!load)
         return factor;
-    const Expr k = graph.coordinates.variable(depth), own = graph.coordinates.variable(axis);
+
+    factor.mainLoad = load->operation;
     factor.alongDepth = !load->isContiguousAlong(own) && typicalStride(*load, k) <= typicalStride(*load, own);
     factor.contiguousBytes = load->isContiguousAlong(factor.alongDepth ? k : own) ? load->elementBytes : 0;
     if (factor.alongDepth) {
@@ -111,7 +128,7 @@ Cloner FactorBlock::load(Block& block, DimensionId i, DimensionId k) const {
 }
 
 Expr FactorBlock::valueOf(const Expr& value, Cloner& cloner, DataType type, const Expr& k) const {
-    const Expr copy = cloner(value);
+    const Expr copy = cloner(withoutNeedlessRounding(value));
     const Expr converted = copy.type() == Type(type) ? copy : cast(type, cast(computeType(copy.type().element), copy));
     // A factor that is only a load has been given the depth's guard, and so is zero there already.
     return factor.value.asVariable() && !factor.loads.empty()
@@ -123,15 +140,15 @@ void FactorBlock::prefetch(Block& block, const Expr& i, const Expr& k) const {
     IndexWalker walker(graph_.coordinates);
     const auto addressOf = [&](OperationId id) { return *graph_.mapper.find(id, Mapper::Role::Address); };
     Cloner cloner = clonerAt(ownAt(i), depthAt(k));
-    std::set<StorageId> fetched;
+
     for (const OperationId id : factor.loads) {
         const op::Load load = graph_.control.get<op::Load>(id);
         const auto gathers = [&](OperationId other) { return dependsOn(walker.index(addressOf(other)), load.result); };
         const Expr offset = walker.index(addressOf(id));
-        const auto varies = [&](DimensionId along) { return dependsOn(offset, graph_.coordinates.variable(along)); };
+
         if (std::ranges::any_of(factor.loads, gathers))
             block.add(cloner(id));
-        else if (varies(factor.axis) && varies(factor.depth) && fetched.insert(load.place.storage).second)
+        else if (id == factor.mainLoad)
             block.add(op::Prefetch{{load.place.storage, cloner(offset)}});
     }
 }

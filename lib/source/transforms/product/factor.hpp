@@ -22,7 +22,8 @@ struct Factor : Computation {
     /// The rows of a left factor, the columns of a right one.
     DimensionId axis{};
     DimensionId depth{};
-    /// Which way its memory runs.
+    /// The load of most of its bytes, and which way that runs.
+    std::optional<OperationId> mainLoad{};
     bool alongDepth = true;
     /// Of the elements that lie side by side that way; 0 if none do.
     int contiguousBytes = 0;

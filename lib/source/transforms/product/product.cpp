@@ -13,6 +13,8 @@ using Role = Mapper::Role;
 
 // A smaller result would leave most of a tile empty.
 constexpr int fewestResults = 64;
+// On the CPU, a product of at most this depth is faster as a reduction.
+constexpr int shallowestProduct = 4;
 
 struct Parts {
     Nest depth;
@@ -49,6 +51,8 @@ bool isMatrixProduct(const KernelGraph& graph, const Path& path) {
     // A tile or a directive that was chosen for a matrix by a vector names the loops of a reduction.
     const bool takesVector =
         !graph.machine.hasWorkitems && graph.schedule.tile.empty() && !graph.sections[path.section].steered;
+    if (takesVector && lessEqual(lengthOf(graph, parts->depth), shallowestProduct).isTrue())
+        return false;
     return (takesVector || (!parts->own[0].empty() && !parts->own[1].empty())) &&
            !lessEqual(lengthOf(graph, parts->own[0]) * lengthOf(graph, parts->own[1]), fewestResults).isTrue();
 }

@@ -30,8 +30,9 @@ public:
         path.notes.push_back(fmt::format("tiles of {} by {}, {} deep, with {} by {} sums in registers", height_, width_,
                                          depth_, block_[0], block_[1]));
         // Of the numbers of rows, only 1 gains from code of its own.
-        path.runs = {extentOf(right_.axis), extentOf(left_.axis) * (right_.alongDepth ? longestClass : 1 << 20)};
-        path.hasSmallTiles = width_ <= longestClass && height_ <= 2 * longestClass;
+        path.runs = {extentOf(right_.axis), extentOf(left_.axis) * (right_.alongDepth ? longestClass : 1 << 20),
+                     extentOf(left_.depth)};
+        path.hasSmallTiles = isShallow() || (width_ <= longestClass && height_ <= 2 * longestClass);
     }
 
     Block build() {
@@ -81,8 +82,13 @@ private:
 
     Expr extentOf(DimensionId axis) const { return graph_.coordinates[axis].extent; }
 
+    bool isShallow() const { return mostOf(graph_, left_.depth) <= longestClass; }
+
     void chooseShape() {
         std::array<std::int64_t, 3> shape{tileRows, tileRowBytes / sizeOf(unit_.sum), blockWords * unit_.group};
+        // With little depth the time goes into moving the sums, which should then stay in the nearest cache.
+        if (isShallow() && mostOf(graph_, right_.axis) > longestClass)
+            shape[0] = fewestTileRows / 2;
         const std::vector<std::int64_t>& asked = graph_.schedule.tile;
         if (asked.size() == 1)
             shape[0] = asked[0] / shape[1];
@@ -125,10 +131,7 @@ private:
         const Expr rows = atLargestSizes(extentOf(left_.axis));
         const Expr parts = partsOfEach(ceilDiv(rows, height_) * ceilDiv(extentOf(right_.axis), width_));
         const Expr share = ceilDiv(min(rows, height_), parts * block_[0]) * block_[0];
-        // With little depth the time goes into moving the sums, which should then stay in the nearest cache.
-        const Expr isShallow = lessEqual(atLargestSizes(extentOf(left_.depth)), longestClass) &
-                               less(block_[1], atLargestSizes(extentOf(right_.axis)));
-        return select(isShallow, fewestTileRows / 2, min(max(share, fewestTileRows), height_));
+        return min(max(share, fewestTileRows), height_);
     }
 
     /// Equal tiles, and as many as the threads or a multiple of that.

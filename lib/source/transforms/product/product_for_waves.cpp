@@ -44,19 +44,27 @@ public:
         parts.accurateSteps =
             std::max(longestProductChain * (sizeOf(instruction_.factorType) == 2 ? 8 : 1) / depth_, 1);
         const std::array stagings{stagingFor(tile, 0), stagingFor(tile, 1)};
+        // The tile before may still be reading either buffer.
+        if (buffers() > 1)
+            tile.add(op::Barrier{});
         parts.depthLoop =
             addDepthLoop(graph_, tile, product_.factors[0].depth, depth_, [&](Block& body, const Expr& start) {
                 const auto blockOf = [&](int side) {
                     return FactorBlock(graph_, product_.factors[side], spans_[side], {start, depth_, depth_});
                 };
+                const auto staging = [&](int side) {
+                    return stagings[side].at(mod(floorDiv(start, depth_), buffers()) * elementsOf(side));
+                };
                 for (const int side : {0, 1})
-                    stagings[side].fetch(body, blockOf(side));
+                    buffers() > 1 ? staging(side).copy(body, blockOf(side)) : staging(side).fetch(body, blockOf(side));
                 parts.fetches = body.operations();
                 body.add(op::Barrier{});
-                for (const int side : {0, 1})
-                    stagings[side].share(body, blockOf(side));
-                body.add(op::Barrier{});
-                parts.multiplication = body.add(grid_->dotOf(sums, stagings[0].tile(), stagings[1].tile(),
+                if (buffers() == 1) {
+                    for (const int side : {0, 1})
+                        staging(side).share(body, blockOf(side));
+                    body.add(op::Barrier{});
+                }
+                parts.multiplication = body.add(grid_->dotOf(sums, staging(0).tile(), staging(1).tile(),
                                                              spans_[0].count, spans_[1].count, depth_, depth_));
             });
         finish(tile, sums);
@@ -70,11 +78,24 @@ private:
         return int(std::bit_ceil(std::uint64_t(std::clamp<std::int64_t>(wanted, 1, longestSide))));
     }
 
-    bool fits() const {
-        const auto elements = [&](int side) {
-            return grid_->elementsOf(side, product_.factors[side].alongDepth, depth_);
+    /// Factors that are only copied can go straight to a second buffer while the first is multiplied.
+    int buffers() const {
+        const auto isCopied = [&](const Factor& factor) {
+            return factor.value.asVariable() && factor.contiguousBytes > 0 && factor.type() == instruction_.factorType;
         };
-        return (elements(0) + elements(1)) * sizeOf(instruction_.factorType) < graph_.machine.sharedBytes &&
+        const bool mayCopy = graph_.machine.copiesAsynchronously && path_.useVectors && path_.mayAssume &&
+                             !instruction_.isLanewise() && graph_.schedule.sharedMemory == 0 &&
+                             graph_.schedule.tile.empty();
+        return mayCopy && std::ranges::all_of(product_.factors, isCopied) ? 2 : 1;
+    }
+
+    std::int64_t elementsOf(int side) const {
+        return grid_->elementsOf(side, product_.factors[side].alongDepth, depth_);
+    }
+
+    bool fits() const {
+        return buffers() * (elementsOf(0) + elementsOf(1)) * sizeOf(instruction_.factorType) <
+                   (buffers() > 1 ? graph_.machine.mostSharedBytes() : graph_.machine.sharedBytes) &&
                grid_->sumsPerWorkitem() <= mostSumsPerWorkitem;
     }
 
@@ -116,13 +137,10 @@ private:
 
     SharedStaging stagingFor(Block& tile, int side) {
         const Factor& factor = product_.factors[side];
-        return {graph_,
-                path_,
-                tile,
-                factor,
-                grid_->declareFactor(tile, side == 0 ? "left" : "right", side, factor.alongDepth, depth_),
-                grid_->size(side),
-                depth_};
+        const op::TileView view =
+            grid_->declareFactor(tile, side == 0 ? "left" : "right", side, factor.alongDepth, depth_);
+        graph_[view.storage].size *= buffers();
+        return {graph_, path_, tile, factor, view, grid_->size(side), depth_};
     }
 
     void finish(Block& tile, StorageId sums) {

@@ -81,4 +81,13 @@ void SharedStaging::share(Block& block, const FactorBlock& from) const {
                    element.inShared);
     });
 }
+
+void SharedStaging::copy(Block& block, const FactorBlock& from) const {
+    forEachElement(block, from, [&](Block& body, const Element& element) {
+        Cloner loaded = from.load(body, element.own, element.k);
+        body.store(tile_.storage, from.valueOf(from.factor.value, loaded, graph_[tile_.storage].type, element.kInBlock),
+                   element.inShared);
+    });
+}
+
 } // namespace tileroll

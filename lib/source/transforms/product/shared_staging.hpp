@@ -21,6 +21,15 @@ public:
     /// Computes nothing, so that nothing waits for the loads until `share`.
     void fetch(Block& block, const FactorBlock& from) const;
     void share(Block& block, const FactorBlock& from) const;
+    /// Both at once.
+    void copy(Block& block, const FactorBlock& from) const;
+
+    /// The same, for a buffer that starts at `origin`.
+    SharedStaging at(const Expr& origin) const {
+        SharedStaging moved = *this;
+        moved.tile_.origin = origin;
+        return moved;
+    }
 
     const op::TileView& tile() const { return tile_; }
 

@@ -11,15 +11,22 @@ namespace {
 
 // The lines of a streamed factor that are read side by side.
 constexpr int linesAtOnce = 4;
-constexpr int streamAheadBytes = 4096;
+constexpr int streamAheadBytes = 8192;
 
 /// Lane n of the result, counted through its vectors, is the sum of the lanes of `vectors[n]`.
 std::vector<Expr> sumsOfLanes(std::vector<Expr> vectors) {
     const int lanes = vectors.front().type().lanes;
-    std::array<std::vector<int>, 2> picks;
-    for (int lane = 0; lane < 2 * lanes; ++lane)
-        picks[lane % 2].push_back(lane);
-    for (int left = lanes; left > 1; left /= 2) {
+    // Shuffles within 16 bytes are the cheapest, so those come first.
+    const int block = std::min(16 / sizeOf(vectors.front().type().element), lanes);
+    for (int summed = 1; summed < lanes; summed *= 2) {
+        std::array<std::vector<int>, 2> picks;
+        for (int lane = 0; lane < lanes; ++lane) {
+            const int first = lane / block * block, within = lane % block;
+            const int even =
+                summed < block ? first + 2 * within % block + (2 * within / block) * lanes : 2 * first + within;
+            picks[0].push_back(even);
+            picks[1].push_back(even + (summed < block ? 1 : block));
+        }
         std::vector<Expr> halved;
         for (std::size_t n = 0; n < vectors.size(); n += 2) {
             const Expr &a = vectors[n], &b = vectors[std::min(n + 1, vectors.size() - 1)];
@@ -36,10 +43,9 @@ Expr someLanes(const Expr& vector, int first, int count) {
     return count == 1 ? laneOf(vector, first) : permuted(vector, vector, picks);
 }
 
-/// So many lines of `bytes` each are far enough ahead to ask the cache for.
+/// So many lines of `bytes` each are far enough ahead to ask the cache for: a multiple of `least`.
 Expr linesAhead(const Expr& bytes, int least) {
-    const Expr known = bytes.time() <= Time::Plan ? bytes : atLargestSizes(bytes);
-    return max(floorDiv(streamAheadBytes, max(known, 1)), least);
+    return least * max(floorDiv(streamAheadBytes / least, max(atLargestSizes(bytes), 1)), 1);
 }
 
 } // namespace
@@ -76,7 +82,11 @@ void VectorTiles::streamAlongDepth(Block& block, const op::TileView& sums, const
     const Expr lineBytes =
         graph_.coordinates[streamed.factor.depth].extent * std::max(streamed.factor.contiguousBytes, 1);
     const Expr ahead = linesAhead(lineBytes, linesAtOnce);
-    const Expr lastLine = graph_.coordinates[streamed.factor.axis].extent - 1 - streamed.own.first;
+    // Past the end the last line is read again, which needs no guard.
+    const Expr lines = graph_.coordinates[streamed.factor.axis].extent;
+    const auto within = [&](const Expr& line) {
+        return mod(lines, linesAtOnce) == Expr(0) ? line : min(line, lines - 1 - streamed.own.first);
+    };
     inSteps(graph_, block, "column", streamed.own.count, streamed.own.most, linesAtOnce,
             [&](Block& columns, const Expr& j) {
                 inSteps(graph_, columns, "row", rows.count, rows.most, height, [&](Block& patch, const Expr& i) {
@@ -89,9 +99,8 @@ void VectorTiles::streamAlongDepth(Block& block, const op::TileView& sums, const
                     const auto multiplyLine = [&](Block& body, int line, const Expr& k) {
                         streamed.prefetch(body, j + line + ahead, k * unit.group);
                         for (int number = 0; number < step / lanes; ++number) {
-                            // Past the end the last line is read again, which needs no guard.
                             const Expr words =
-                                wordsAlongDepth(body, streamed, min(j + line, lastLine), k, number, &streamed.factor);
+                                wordsAlongDepth(body, streamed, within(j + line), k, number, &streamed.factor);
                             for (int row = 0; row < height; ++row) {
                                 const int offset = numberOf(row, line) * lanes;
                                 const Expr other =

@@ -19,12 +19,13 @@ op::TileView VectorTiles::declareLines(Block& block, std::string name, int lines
 }
 
 op::TileView VectorTiles::declarePanels(Block& block, std::string name, int columns, int depth, int width) const {
-    const int words = roundUp(depth / unit.group, unit.lanes);
+    // A line of padding puts the panels in different sets of the cache.
+    const int each = width * roundUp(depth / unit.group, unit.lanes) + graph_.machine.cacheLineBytes / sizeOf(unit.sum);
     return {block.declare({.kind = Storage::Kind::Shared,
                            .name = std::move(name),
                            .type = unit.wordType(),
-                           .size = roundUp(columns, width) * words}),
-            {{{1, width, width * words}, {width}}}};
+                           .size = roundUp(columns, width) / width * each}),
+            {{{1, width, each}, {width}}}};
 }
 
 void VectorTiles::asOneBlock(Block& block, const std::function<void(Block&)>& fill) {

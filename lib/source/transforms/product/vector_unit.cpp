@@ -41,8 +41,14 @@ private:
             {.kind = Storage::Kind::Register, .name = "block_sums", .type = type_, .size = count * lanes_});
         for (int n = 0; n < count; ++n)
             block.store(sums, zero(Type(type_, lanes_)), n * lanes_);
+        const int perCacheLine = graph_.machine.cacheLineBytes / sizeOf(type_);
+        for (int line = 0; dot_.adds.isTrue() && line < dot_.block[0]; ++line)
+            for (int along = 0; along < vectors * lanes_; along += perCacheLine)
+                block.add(op::Prefetch{{dot_.sums.storage, dot_.sums.at(row + line, column + along)}});
+        // With only a dozen multiply-adds in it, the loop's own instructions would show.
         inSteps(graph_, block, "depth", dot_.depth, dot_.shape[2], 1, [&](Block& body, const Expr& k) {
             std::vector<Expr> right;
+
             for (int v = 0; v < vectors; ++v)
                 right.push_back(
                     loadLanes(graph_, body, dot_.right.storage, dot_.right.at(column + v * lanes_, k), lanes_));
@@ -57,7 +63,7 @@ private:
                                offset);
                 }
             }
-        });
+        }).pragma = count == 2 * rowsInRegisters ? "GCC unroll 4" : "";
         for (const bool adds : {true, false})
             when(graph_, block, adds ? dot_.adds : logicalNot(dot_.adds), [&](Block& body) {
                 for (int n = 0; n < count; ++n) {

@@ -3,6 +3,7 @@
 #include "analysis/access_patterns.hpp"
 #include "analysis/queries.hpp"
 #include "analysis/scopes.hpp"
+#include "transforms/product/product.hpp"
 
 #include <algorithm>
 
@@ -51,6 +52,30 @@ std::unordered_set<Expr> edgeGuardsOf(const KernelGraph& graph) {
     return guards;
 }
 
+/// In a product, a gather's index is nearly always in range, and the same for a whole block.
+void settleGathers(const KernelGraph& graph, const Definitions& inside, Split& split) {
+    const auto settle = [&](const Expr& condition) {
+        for (const Expr& part : conjunctsOf(condition))
+            if (!inside.areUsedBy(part) && split.settled.insert(part).second)
+                split.isFull = split.isFull & part;
+    };
+    std::unordered_set<Expr> loaded;
+    for (const OperationId id : graph.control.all<op::Load>(split.block)) {
+        const auto& load = graph.control.get<op::Load>(id);
+        if (graph[load.place.storage].kind == Storage::Kind::Global)
+            loaded.insert(load.result);
+    }
+    bool gathers = false;
+    for (const Expr& e : arithmeticIn(graph, split.block))
+        if (e.op() == Op::Select && loaded.contains(e.operand(1)) && e.operand(2).op() == Op::Constant &&
+            !e.operand(0).operands().empty() && !e.operand(0).operand(0).type().isIndex) {
+            settle(e.operand(0));
+            gathers = true;
+        }
+    for (const OperationId id : gathers ? graph.control.all<op::Load>(split.block) : std::vector<OperationId>())
+        settle(graph.control.get<op::Load>(id).place.guard);
+}
+
 Split splitFor(const KernelGraph& graph, OperationId block, const std::unordered_set<Expr>& edgeGuards) {
     const Definitions inside(graph, block);
     Split split{block, boolean(true), {}};
@@ -68,6 +93,8 @@ Split splitFor(const KernelGraph& graph, OperationId block, const std::unordered
             }
         }
     }
+    if (!graph.machine.hasWorkitems && multipliesTiles(graph))
+        settleGathers(graph, inside, split);
     return split;
 }
 

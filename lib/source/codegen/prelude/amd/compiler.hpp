@@ -15,3 +15,6 @@ typedef unsigned Words4 __attribute__((ext_vector_type(4), may_alias));
 
 // piece: COPY_BYTES
 #define COPY_BYTES __builtin_memcpy
+
+// piece: LARGE_KERNEL
+#define LARGE_KERNEL KERNEL

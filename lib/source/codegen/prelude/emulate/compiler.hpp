@@ -33,3 +33,9 @@ extern "C" void tileroll_connect(const Emulator* calls) { emulator = calls; }
 
 // piece: COPY_BYTES
 #define COPY_BYTES __builtin_memcpy
+
+// piece: LARGE_KERNEL
+#define LARGE_KERNEL KERNEL
+
+// piece: DYNAMIC_SHARED
+#define DYNAMIC_SHARED SHARED

@@ -165,3 +165,11 @@ INLINE Vec<Sum, 8> wmma_16x16x16(Vec<T, N> a, Vec<T, N> b, Vec<Sum, 8> c, int li
     }
     return c;
 }
+
+// piece: copy_async
+template <class T> INLINE void copy_async(T* to, const T* from, bool isRead) {
+    emulator->copy_later(to, isRead ? from : nullptr);
+}
+
+// piece: await_copies
+INLINE void await_copies() { emulator->await_copies(); }

@@ -15,4 +15,7 @@ struct Emulator {
     // Waits for the wave, and gives every lane's contribution, `exchange_bytes` apart.
     const void* (*exchange)(const void* mine, int bytes, int line);
     void (*uniform)(long long value, int line);
+    // Of 16 bytes, or of zeros from null. Until they are awaited, the bytes at `to` are rubbish.
+    void (*copy_later)(void* to, const void* from);
+    void (*await_copies)();
 };

@@ -16,3 +16,7 @@ using Words4 = ::uint4;
 
 // piece: COPY_BYTES
 #define COPY_BYTES ::memcpy
+
+// piece: LARGE_KERNEL
+// Told that one workgroup is enough, the compiler spills nothing to make room for more.
+#define LARGE_KERNEL(size) extern "C" __global__ __launch_bounds__(size, 1) void

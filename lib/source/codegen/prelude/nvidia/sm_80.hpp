@@ -59,3 +59,18 @@ INLINE Vec<i32, 4> mma_16x8x32(Vec<i8, 16> a, Vec<i8, 8> b, Vec<i32, 4> c) {
                    "r"(b.words[1]));
     return c;
 }
+
+// piece: copy_async
+// Of the 16 bytes, those that are not read become zero.
+template <class T> INLINE void copy_async(T* to, const T* from, bool isRead) {
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;"
+                 :
+                 : "r"(u32(__cvta_generic_to_shared(to))), "l"(from), "r"(isRead ? 16 : 0)
+                 : "memory");
+}
+
+// piece: await_copies
+INLINE void await_copies() { asm volatile("cp.async.wait_all;" ::: "memory"); }
+
+// piece: DYNAMIC_SHARED
+#define DYNAMIC_SHARED(T, name, count) extern __shared__ __attribute__((aligned(16))) T name[]
