@@ -1,4 +1,5 @@
 #include "function.hpp"
+#include "tools.hpp"
 
 #include <tileroll/error.hpp>
 
@@ -43,6 +44,12 @@ void define(nb::module_& module) {
     nb::class_<Program>(module, "Program")
         .def_static("parse", [](const nb::bytes& text,
                                 const nb::bytes& file) { return Program::parse(textOf(text), textOf(file)); })
+        .def("without_schedule",
+             [](const Program& program) {
+                 auto plain = std::make_shared<ir::Program>(program.ir());
+                 plain->schedule = {};
+                 return Program(std::move(plain));
+             })
         .def_prop_ro("name", &Program::name)
         .def_prop_ro("outputs", [](const Program& program) {
             nb::list names;
@@ -65,6 +72,8 @@ void define(nb::module_& module) {
         .def("plan", &Function::plan)
         .def_prop_ro("compiled", &Function::compiled)
         .def_prop_ro("plans_made", &Function::plansMade);
+
+    defineTools(module);
 }
 
 } // namespace

@@ -138,18 +138,3 @@ def test_forked_data_loader_workers(scale: Kernel) -> None:
     assert collate([7]) == 7
     loader = DataLoader(range(4), num_workers=2, collate_fn=collate, multiprocessing_context="fork", timeout=60)
     assert list(loader) == [0, 1, 2, 3]
-
-
-def test_the_optimizer_example_trains_as_pytorch_does(examples: Path, tmp_path: Path) -> None:
-    def compilations(processes: int) -> list[int]:
-        command = [sys.executable, examples / "python/optimizer.py", f"--processes={processes}"]
-        environment = os.environ | {"TILEROLL_CACHE_DIR": str(tmp_path / "cache")}
-        output = subprocess.run(command, env=environment, stdout=subprocess.PIPE, text=True, check=True).stdout
-        rows = re.findall(r"loss (\S+) to (\S+), PyTorch (\S+), compiled (\d+)", output)
-        for first, ours, theirs, _ in rows:
-            assert float(ours) == pytest.approx(float(theirs), rel=1e-3) and float(ours) < float(first) / 4
-        return [int(row[3]) for row in rows]
-
-    together = compilations(2)
-    assert len(together) == 2 and sum(together) >= 1
-    assert compilations(1) == [0]

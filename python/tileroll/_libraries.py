@@ -20,7 +20,7 @@ Wanted = tuple[Shape, Shape, str]
 Allocator = Callable[[], list[Any]]
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
-_TYPE_NAMES = {
+TYPE_NAMES = {
     "bool": "bool",
     "i8": "int8",
     "u8": "uint8",
@@ -36,7 +36,7 @@ _TYPE_NAMES = {
     "f8e4m3fnuz": "float8_e4m3fnuz",
     "f8e5m2fnuz": "float8_e5m2fnuz",
 }
-_NOT_IN_NUMPY = {name for name in _TYPE_NAMES.values() if name.startswith(("bfloat", "float8"))}
+_NOT_IN_NUMPY = {name for name in TYPE_NAMES.values() if name.startswith(("bfloat", "float8"))}
 
 
 class Library:
@@ -54,9 +54,9 @@ class Library:
         module = self._module
         if module is None:
             raise Error("the inputs' library has no array API to allocate outputs with: give them in `out`")
-        if lacking := [name for _, _, name in wanted if not hasattr(module, _TYPE_NAMES[name])]:
+        if lacking := [name for _, _, name in wanted if not hasattr(module, TYPE_NAMES[name])]:
             raise Error(f"the inputs' library has no type {lacking[0]}: give that output in `out`")
-        return lambda: [module.empty(shape, dtype=getattr(module, _TYPE_NAMES[name])) for shape, _, name in wanted]
+        return lambda: [module.empty(shape, dtype=getattr(module, TYPE_NAMES[name])) for shape, _, name in wanted]
 
     def threads(self) -> int:
         """0 is OpenMP's count."""
@@ -98,7 +98,7 @@ class NumPy(Library):
         return lambda: [make() for make in makers]
 
     def _maker(self, shape: Shape, strides: Shape, name: str) -> Callable[[], Any]:
-        numpy, dtype = self._module, self._dtype(_TYPE_NAMES[name])
+        numpy, dtype = self._module, self._dtype(TYPE_NAMES[name])
         byte_strides = [stride * dtype.itemsize for stride in strides]
         size = math.prod(shape) * dtype.itemsize
         if size == 0:
@@ -161,14 +161,14 @@ class Torch(Library):
     def export(self, tensor: Any) -> tuple[Any, str]:
         # The DLPack of PyTorch 2.7 and earlier lacks the 8-bit floats.
         name = str(tensor.dtype).removeprefix("torch.")
-        if name.startswith("float8") and name in _TYPE_NAMES.values():
+        if name.startswith("float8") and name in TYPE_NAMES.values():
             return self._module.utils.dlpack.to_dlpack(tensor.detach().view(self._module.uint8)), name
         return self._module.utils.dlpack.to_dlpack(tensor.detach()), ""
 
     def allocator(self, wanted: list[Wanted], gpu: int | None) -> Allocator:
         torch = self._module
         device = torch.device("cpu") if gpu is None else torch.device("cuda", gpu)
-        typed = [(shape, strides, getattr(torch, _TYPE_NAMES[name])) for shape, strides, name in wanted]
+        typed = [(shape, strides, getattr(torch, TYPE_NAMES[name])) for shape, strides, name in wanted]
         empty = torch.empty_strided
         return lambda: [empty(shape, strides, dtype=dtype, device=device) for shape, strides, dtype in typed]
 
@@ -291,3 +291,13 @@ def numbers_of(name: str, tensor: Any) -> list[Any]:
         except BufferError as error:
             raise Error(f"'{name}' cannot be read: {error}") from None
     return list(tensor.reshape(-1).tolist())
+
+
+def is_traced(torch: Any) -> bool:
+    """Whether something is recording PyTorch's operators, or standing in for them."""
+    return bool(
+        torch.compiler.is_compiling()
+        or torch._C._len_torch_dispatch_stack()
+        or torch._C._is_torch_function_mode_enabled()
+        or torch._C._is_tracing()
+    )

@@ -135,6 +135,8 @@ TEST_CASE("the examples' launches compute what the reference does, and are few")
     const std::map<std::string, int> severalLaunches = {{"language/in_place_hazards.yaml", 2},
                                                         {"clip_and_step.yaml", 3},
                                                         {"matmul/experts.yaml", 2},
+                                                        {"models/routing.yaml", 6},
+                                                        {"models/state_space.yaml", 3},
                                                         {"reductions/classifier.yaml", 2},
                                                         {"reductions/clip_grad_norm.yaml", 3},
                                                         {"reductions/unscale.yaml", 2}};

@@ -189,7 +189,7 @@ TEST_CASE("a released directive whose loop is gone is left out with a warning") 
         {{"w: f32[V, D]; i: i64[B, L]", "y = w[i].sum(1)", "V: 9, D: 8, B: 3, L: 20, i: {min: 0, max: 8}"},
          "pragma l_in_vector_outer nounroll"},
         {{"x: f32[N, 3]; b: f32[3]", "y = x + b", "N: 9"}, "pragma n_in nounroll"},
-        {{"a: f32[M, K]; b: f32[K, N]", "y = a @ b", "M: 3, K: 4, N: 5"}, "pragma line_2 nounroll"},
+        {{"a: f32[M, K]; b: f32[K, N]", "y = a @ b", "M: 3, K: 4, N: 5"}, "pragma line_9 nounroll"},
     }));
     Case c = sketch.toCase();
     c.schedule("vector", "4").schedule("loops", "[" + directive + "]").check(cpu());

@@ -10,7 +10,7 @@ TEST_CASE("prefetch_factors loads between a block's barriers and its multiplicat
         const std::string text = kernelText(c, emulate("sm_90"));
         return text.find("(a_data", text.find("barrier();")) < text.find("mma_16x8x16(");
     };
-    Case c = productOf("f16[M, K]", "f16[K, N]", "a @ b", "M: [9, 3, 4], N: [8, 8, 5], K: [136, 0, 65]");
+    Case c = productOf("f16[M, K]", "f16[K, N]", "(a * 2) @ b", "M: [9, 3, 4], N: [8, 8, 5], K: [136, 0, 65]");
     CHECK(loadsWhileMultiplying(c));
     const test::Outcome with = c.check(emulate("sm_90"));
 

@@ -105,6 +105,7 @@ Object ofTensors(const Call& call, const Objects& given, ReduceKind kind) {
     Object values = callFunction(call.builder, isMax ? "amax" : "amin", written);
     if (given.size() == 1 && !call.has("dim"))
         return values;
+    call.builder.favourFirst(*values.as<ir::Tensor>());
     return withIndices(*values.as<ir::Tensor>(),
                        *callFunction(call.builder, isMax ? "argmax" : "argmin", written).as<ir::Tensor>());
 }

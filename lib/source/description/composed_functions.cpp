@@ -37,10 +37,11 @@ def addcdiv(input, tensor1, tensor2, value=1):
     return input + value * tensor1 / tensor2
 
 def hardtanh(input, min_val=-1.0, max_val=1.0):
-    return clamp(input, min_val, max_val)
+    # Unlike that of clamp, the gradient at the bounds is 0.
+    return where((input <= min_val) | (input >= max_val), clamp(input.detach(), min_val, max_val), input)
 
 def relu6(input):
-    return clamp(input, 0, 6)
+    return hardtanh(input, 0, 6)
 
 def nan_to_num(input, nan=None, posinf=None, neginf=None):
     posinf = finfo(input.dtype).max if posinf is None else posinf
@@ -49,10 +50,12 @@ def nan_to_num(input, nan=None, posinf=None, neginf=None):
     return finite.masked_fill(isnan(input), 0 if nan is None else nan)
 
 def tril(input, diagonal=0):
+    input = input.clone()
     input[..., arange(input.size(-1)) > arange(input.size(-2))[:, None] + diagonal] = 0
     return input
 
 def triu(input, diagonal=0):
+    input = input.clone()
     input[..., arange(input.size(-1)) < arange(input.size(-2))[:, None] + diagonal] = 0
     return input
 
@@ -93,7 +96,7 @@ def scaled_dot_product_attention(query, key, value, attn_mask=None, dropout_p=0.
             scores = where(attn_mask, scores, -inf)
         else:
             scores = scores + attn_mask
-    top = scores.amax(-1, True)
+    top = scores.amax(-1, True).detach()
     weights = exp(scores - top.masked_fill(top == -inf, 0))
     total = weights.sum(-1, True)
     weights = weights / total.masked_fill(total == 0, 1)
@@ -107,7 +110,7 @@ def scaled_dot_product_attention(query, key, value, attn_mask=None, dropout_p=0.
 
 def cross_entropy(input, target, weight=None, ignore_index=-100, reduction="mean", label_smoothing=0.0):
     dim = 0 if input.ndim == 1 else 1
-    losses = logsumexp(input, dim, True) - input
+    losses = -log_softmax(input, dim)
     if weight is not None:
         losses = (losses.transpose(dim, -1) * weight).transpose(dim, -1)
     if target.ndim == input.ndim:

@@ -2,6 +2,7 @@
 
 #include "description/blocks.hpp"
 #include "description/interface.hpp"
+#include "gradients/backward.hpp"
 #include "support/nearest_name.hpp"
 #include "support/stack.hpp"
 #include "support/utf8.hpp"
@@ -21,7 +22,8 @@ public:
         : document_(fileName.empty() ? "kernel.yaml" : fileName, text) {
         if (root_.kind != Yaml::Kind::Map)
             source_.fail(root_.offset, "a description is a YAML map with the keys inputs, compute and outputs");
-        expectKeys(source_, root_, {"name", "inputs", "compute", "outputs", "layouts", "schedule", "sample"});
+        expectKeys(source_, root_,
+                   {"name", "inputs", "compute", "outputs", "layouts", "schedule", "sample", "backward"});
         name_ = root_.find("name") ? namesIn(block("name"), "the kernel's name")
                                    : std::filesystem::path(fileName).stem().string();
         if (name_.empty())
@@ -42,6 +44,8 @@ public:
 
         auto program =
             std::make_shared<ir::Program>(source_.at(block("outputs").offset, [&] { return builder.finish(); }));
+        if (root_.find("backward"))
+            *program = backwardOf(*program);
         program->schedule = readSchedule(source_, block("schedule"));
         Sample sample = readSample(source_, block("sample"), *program);
         for (const InputText& text : inputs) {
@@ -61,6 +65,16 @@ private:
         static const Yaml nothing;
         const Yaml* found = root_.find(key);
         return found ? *found : nothing;
+    }
+
+    ir::Program backwardOf(const ir::Program& program) const {
+        const Yaml& list = block("backward");
+        std::vector<std::string> inputs;
+        for (const Yaml& input : elementsOf(source_, list, "a list of inputs"))
+            inputs.push_back(namesIn(input, "a name"));
+        return source_.at(list.offset, [&] {
+            return gradients::differentiate(program, inputs, gradients::CostlyValues::ComputeAgain).backward;
+        });
     }
 
     /// As `textOf`, for text that goes into generated source and tensor files.

@@ -180,7 +180,7 @@ Object attribute(ir::Builder& builder, const Object& object, std::string_view na
     if (name == "device")
         return {};
     if (name == "data")
-        return object;
+        return objectOf(ir::detached(*x));
     if (name == "T")
         return objectOf(reversed(builder, *x));
     if (name == "mT")

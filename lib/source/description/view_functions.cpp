@@ -204,7 +204,7 @@ Functions viewFunctions() {
     return {
         {"contiguous", "input", itself},
         {"clone", "input", itself},
-        {"detach", "input", itself},
+        {"detach", "input", [](const Call& c) { return objectOf(ir::detached(c.input())); }},
         {"permute", "input, *dims", permute},
         {"transpose", "input, dim0, dim1",
          [](const Call& c) { return objectOf(ir::transpose(c.builder, c.input(), c.axis("dim0"), c.axis("dim1"))); }},

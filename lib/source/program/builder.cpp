@@ -38,6 +38,8 @@ Builder::Key Builder::keyOf(const Value& value) {
     auto& numbers = key.numbers;
     for (const ValueId operand : value.operands)
         numbers.push_back(static_cast<int>(operand));
+    numbers.push_back(static_cast<int>(value.detached.size()));
+    numbers.insert(numbers.end(), value.detached.begin(), value.detached.end());
     std::visit(Overloaded{[&](const Input& input) { numbers.push_back(input.buffer); },
                           [&](const Permute& p) { numbers.insert(numbers.end(), p.order.begin(), p.order.end()); },
                           [&](const JoinItems& join) { numbers.push_back(join.axis); },
@@ -51,6 +53,7 @@ Builder::Key Builder::keyOf(const Value& value) {
                           [&](const Scatter& scatter) {
                               numbers.push_back(scatter.combine ? static_cast<int>(*scatter.combine) : -1);
                           },
+                          [&](const Product& product) { numbers.push_back(product.isScores); },
                           [&](const Sort& sort) { numbers.push_back(sort.axis); },
                           [&](const Search& search) { numbers.push_back(search.right); }, [](const auto&) {}},
                value.operation);
@@ -98,6 +101,8 @@ Tensor Builder::add(Operation operation, const std::vector<Tensor>& operands, Da
     for (const Axis& axis : shape)
         value.shape.push_back(axis.size);
     for (const Tensor& operand : operands) {
+        if (operand.isDetached && isFloat(type))
+            value.detached.push_back(static_cast<int>(value.operands.size()));
         value.operands.push_back(operand.id);
         perItem |= operand.perItem;
     }
@@ -128,7 +133,7 @@ void Builder::addOutput(const std::string& name, const Tensor& value) {
     for (const Axis& axis : value.shape)
         if (needsDeviceSize(axis.size))
             throw Error(fmt::format("cannot store '{}', which is {}: {}", name, describe(value), deviceSizeRule));
-    program_.outputs.push_back({static_cast<int>(program_.buffers.size()), value.id});
+    program_.outputs.push_back({static_cast<int>(program_.buffers.size()), value.id, value.isDetached});
     program_.buffers.push_back(
         {.name = name,
          .role = Buffer::Role::Output,
@@ -151,6 +156,13 @@ void Builder::name(const Tensor& tensor, const std::string& name) {
 void Builder::locateIndices(const Tensor& access) {
     if (std::string& known = program_.values[static_cast<std::size_t>(access.id)].place; known.empty())
         known = place ? place() : program_.name;
+}
+
+void Builder::favourFirst(const Tensor& extreme) {
+    const Value& view = program_[extreme.id];
+    const ValueId id = std::holds_alternative<Reshape>(view.operation) ? view.operands.front() : extreme.id;
+    if (auto* reduce = std::get_if<Reduce>(&program_.values[static_cast<std::size_t>(id)].operation))
+        reduce->favoursFirst = true;
 }
 
 std::string Builder::placed(const std::string& message) const {

@@ -35,7 +35,14 @@ struct Tensor {
     std::optional<int> typeFrom{};
     /// The input buffer that it is, untouched.
     std::optional<int> input{};
+    /// What is computed from it sends it no gradient.
+    bool isDetached = false;
 };
+
+inline Tensor detached(Tensor x) {
+    x.isDetached = true;
+    return x;
+}
 
 /// "list f32[N, 3]"
 std::string describe(const Tensor& tensor);
@@ -68,6 +75,8 @@ public:
     void name(const Tensor& tensor, const std::string& name);
     /// Gives a gather or a scatter the present place, for messages about its indices.
     void locateIndices(const Tensor& access);
+    /// For a maximum or a minimum that comes with its place: see Reduce::favoursFirst.
+    void favourFirst(const Tensor& extreme);
     /// Counts the calls that draw random numbers, from 0.
     int nextDraw() { return draws_++; }
 

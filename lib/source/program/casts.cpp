@@ -84,7 +84,8 @@ ElementType elementTypeOf(const Builder& builder, const Tensor& x) {
 
 Tensor castTo(Builder& builder, const Tensor& x, const ElementType& type) {
     if (x.type == type.type && !type.from && (x.isRounded || !isNarrowFloat(x.type)))
-        return roundedTo({x.id, x.type, x.shape, x.perItem}, type);
+        return roundedTo(
+            {.id = x.id, .type = x.type, .shape = x.shape, .perItem = x.perItem, .isDetached = x.isDetached}, type);
     return roundedTo(map(builder, {x}, type.type,
                          [&](const Elements& e) {
                              return byType(builder, type, [&](DataType choice) { return roundTo(choice, e[0]); });

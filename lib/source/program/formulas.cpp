@@ -133,11 +133,14 @@ Expr mish(const Elements& x) {
 
 Expr hardSigmoid(const Elements& x) {
     const Expr six = like(x[0], 6);
-    return min(max(x[0] + like(six, 3), like(six, 0)), six) / six;
+    const Expr zero = like(six, 0), raised = x[0] + like(six, 3);
+    return select(lessEqual(raised, zero), zero, select(lessEqual(six, raised), six, raised)) / six;
 }
 
 Expr logSigmoid(const Elements& x) {
-    return min(x[0], like(x[0], 0)) - of(Op::Log1p, of(Op::Exp, -of(Op::Abs, x[0])));
+    // With min and abs, the gradient at 0 would be wrong.
+    const Expr zero = like(x[0], 0), isNegative = less(x[0], zero);
+    return select(isNegative, x[0], zero) - of(Op::Log1p, of(Op::Exp, select(isNegative, x[0], -x[0])));
 }
 
 /// From the nearer end, so that both ends are exact.

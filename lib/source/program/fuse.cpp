@@ -110,6 +110,7 @@ public:
         addOutputs(results);
         Program fused = builder_.finish();
         fused.schedule = second_.schedule;
+        fused.isBackward = first_.isBackward || second_.isBackward;
         checkNames(fused);
         return fused;
     }

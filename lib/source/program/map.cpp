@@ -69,7 +69,7 @@ Expr roundTo(DataType type, const Expr& element) {
 Tensor mapOver(Builder& builder, const Shape& shape, const std::vector<Operand>& operands, DataType type,
                const std::function<Expr(const Elements&)>& formula) {
     std::vector<Tensor> tensors;
-    std::unordered_map<ValueId, int> numbers;
+    std::map<std::pair<ValueId, bool>, int> numbers;
     Elements elements;
     bool perItem = false;
     for (const Operand& operand : operands) {
@@ -79,7 +79,7 @@ Tensor mapOver(Builder& builder, const Shape& shape, const std::vector<Operand>&
             continue;
         }
         Tensor full = broadcastTo(builder, *tensor, shape, [&] { return cannotBroadcast(operands); });
-        const auto [number, isNew] = numbers.try_emplace(full.id, static_cast<int>(tensors.size()));
+        const auto [number, isNew] = numbers.try_emplace({full.id, full.isDetached}, static_cast<int>(tensors.size()));
         elements.push_back(operandVariable(number->second, full.type));
         if (isNew)
             tensors.push_back(std::move(full));

@@ -16,7 +16,7 @@ public:
 
     /// What can take the place of a reduction. The values that it needs are added.
     std::optional<Value> inOnePass(const Value& second) {
-        const auto& [kind, axes] = std::get<Reduce>(second.operation);
+        const ReduceKind kind = std::get<Reduce>(second.operation).kind;
         const Value terms = program_[second.operands[0]];
         const Expr term = operandVariable(0, terms.type);
         if (kind == ReduceKind::Min)

@@ -50,11 +50,16 @@ struct JoinItems {
 struct Reduce {
     ReduceKind kind;
     std::vector<int> axes;
+    /// Of equal extremes the first takes the whole gradient. Otherwise they share it.
+    bool favoursFirst = false;
 };
 
 /// [..., M, K] by [..., K, N], with equal leading axes. Each operand is first rounded to its `Value::type`, then
 /// converted to the result's compute type.
-struct Product {};
+struct Product {
+    /// It is attention's scores, or their gradient, whatever the sizes and though no softmax follows.
+    bool isScores = false;
+};
 
 /// Part `part` of the state after each position along `axis`. The operands are the parts of the terms, which are
 /// states themselves, and the value has the type of that part.
@@ -101,6 +106,8 @@ struct Value {
     std::string name{};
     /// For a gather or a scatter that the user wrote: its place in the description, or else what it is.
     std::string place{};
+    /// The positions of the operands to which no gradient flows.
+    std::vector<int> detached{};
 };
 
 /// The variables of a Map's body and a Reindex's index. A Position has a lower bound of 0 and no upper one.
@@ -120,6 +127,7 @@ struct Output {
     int buffer;
     /// Of the buffer's shape, and cast to its type when stored.
     ValueId value;
+    bool isDetached = false;
 };
 
 /// What planning must find true, for every item. It may name ItemCount: `unbind` fixes the number of items.
@@ -156,6 +164,8 @@ struct Program {
     Schedule schedule{};
     /// Where the text would mean something else in PyTorch. Each begins with its place.
     std::vector<std::string> warnings{};
+    /// It is a backward pass, which has no gradient of its own.
+    bool isBackward = false;
 
     const Value& operator[](ValueId id) const { return values[static_cast<std::size_t>(id)]; }
 };

@@ -42,7 +42,7 @@ Tensor floats(Builder& builder, const Tensor& x, std::string_view function) {
 
 /// `x` less its largest, and the sum of the exponentials of that.
 std::pair<Tensor, Tensor> shiftedWithTotal(Builder& builder, const Tensor& x, const Axes& axes) {
-    const Tensor shifted = applied(builder, "sub", {x, reduce(builder, x, axes, ReduceKind::Max)});
+    const Tensor shifted = applied(builder, "sub", {x, detached(reduce(builder, x, axes, ReduceKind::Max))});
     return {shifted, sum(builder, applied(builder, "exp", {shifted}), axes)};
 }
 
@@ -92,11 +92,12 @@ Tensor variance(Builder& builder, const Tensor& given, const Axes& axes, const E
         shape[axis] = {1};
         index[axis] = 0;
     }
-    const Tensor shifted = map(builder, {x, reindex(builder, x, shape, index)}, x.type, [](const Elements& e) {
-        const Expr half = real(e[0].type().element, 0.5);
-        return e[0] * half - e[1] * half;
-    });
-    const Tensor centred = applied(builder, "sub", {shifted, mean(builder, shifted, axes)});
+    const Tensor shifted =
+        map(builder, {x, detached(reindex(builder, x, shape, index))}, x.type, [](const Elements& e) {
+            const Expr half = real(e[0].type().element, 0.5);
+            return e[0] * half - e[1] * half;
+        });
+    const Tensor centred = applied(builder, "sub", {shifted, detached(mean(builder, shifted, axes))});
     const Expr freedom = max(countOf(x, axes) - cast(DataType::F64, correction), real(DataType::F64, 0));
     return applied(builder, "div",
                    {sum(builder, applied(builder, "square", {centred}), axes), freedom * real(DataType::F64, 0.25)});
@@ -108,7 +109,11 @@ Tensor norm(Builder& builder, const Tensor& given, const Axes& axes, const Expr&
         return normOfAnyOrder(builder, x, axes, cast(DataType::F64, p));
     const double order = *constantValue(p);
     if (order == 2)
-        return applied(builder, "sqrt", {sum(builder, applied(builder, "square", {x}), axes)});
+        return map(builder, {sum(builder, applied(builder, "square", {x}), axes)}, x.type, [](const Elements& e) {
+            // The choice gives a gradient of 0 at 0.
+            const Expr nothing = zero(e[0].type());
+            return select(equal(e[0], nothing), nothing, apply(Op::Sqrt, {e[0]}));
+        });
     if (order == 0)
         return sum(builder, keepType(builder, applied(builder, "ne", {x, Expr(0)}), x.type), axes);
     const Tensor size = applied(builder, "abs", {x});
@@ -140,7 +145,7 @@ Tensor placeOfExtreme(Builder& builder, const Tensor& given, int axis, ReduceKin
 
 Tensor logSumExp(Builder& builder, const Tensor& given, const Axes& axes) {
     const Tensor x = keepType(builder, given, isFloat(given.type) ? arithmeticType(given.type) : DataType::F32);
-    const Tensor top = reduce(builder, x, axes, ReduceKind::Max);
+    const Tensor top = detached(reduce(builder, x, axes, ReduceKind::Max));
     // Shifting by an infinity would give NaN.
     const Tensor shift = maskedFill(builder, top, applied(builder, "isinf", {top}), Expr(0));
     const Tensor total = sum(builder, applied(builder, "exp", {applied(builder, "sub", {x, shift})}), axes);

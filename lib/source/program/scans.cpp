@@ -34,7 +34,8 @@ Tensor logCumSumExp(Builder& builder, const Tensor& given, int axis) {
     const Tensor x = keepType(builder, given, floatTypeFor(given.type));
     const std::vector terms{x, builder.add(Map{real(computeType(x.type), 1)}, {}, x.type, x.shape, x.perItem)};
     const auto part = [&](int number) { return scan(builder, ReduceKind::LogSumExp, terms, axis, number); };
-    return map(builder, {part(0), part(1)}, x.type, [](const Elements& e) { return e[0] + apply(Op::Log, {e[1]}); });
+    return map(builder, {detached(part(0)), part(1)}, x.type,
+               [](const Elements& e) { return e[0] + apply(Op::Log, {e[1]}); });
 }
 
 Tensor linearScan(Builder& builder, const Operand& a, const Tensor& b, std::int64_t dim) {

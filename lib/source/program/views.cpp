@@ -15,6 +15,7 @@ Tensor viewOf(Builder& builder, const Tensor& x, ValueId source, Builder::Operat
     Tensor view = builder.add(std::move(operation), {{.id = source}}, x.type, shape, x.perItem);
     view.isRounded = x.isRounded;
     view.typeFrom = x.typeFrom;
+    view.isDetached = x.isDetached;
     return view;
 }
 
@@ -100,7 +101,7 @@ Tensor permute(Builder& builder, const Tensor& x, const std::vector<int>& order)
     }
     if (!std::ranges::is_sorted(whole))
         return viewOf(builder, x, source, Permute{whole}, shape);
-    return {source, x.type, shape, x.perItem, x.isRounded, x.typeFrom};
+    return {source, x.type, shape, x.perItem, x.isRounded, x.typeFrom, {}, x.isDetached};
 }
 
 Tensor withShape(Builder& builder, const Tensor& x, const Shape& shape) {
@@ -115,7 +116,7 @@ Tensor withShape(Builder& builder, const Tensor& x, const Shape& shape) {
     const Value& origin = builder.program()[source];
     if (origin.perItem != x.perItem || !std::ranges::equal(origin.shape, shape, {}, {}, &Axis::size))
         return viewOf(builder, x, source, Reshape{}, shape);
-    return {source, x.type, shape, x.perItem, x.isRounded, x.typeFrom};
+    return {source, x.type, shape, x.perItem, x.isRounded, x.typeFrom, {}, x.isDetached};
 }
 
 Tensor reindex(Builder& builder, const Tensor& x, const Shape& shape, std::vector<Expr> index) {

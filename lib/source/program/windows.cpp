@@ -79,6 +79,9 @@ public:
                 tap[k] = rest % *sizes[k].size.asInteger();
             const Tensor next = term(reindex(builder_, padded_, shape_, indexAt(tap)), tap);
             result = number == 0 ? next : map(builder_, {result, next}, next.type, [&](const Elements& e) {
+                // Of equal elements, the first takes the whole gradient.
+                if (kind == ReduceKind::Max && isFloat(next.type))
+                    return select(less(e[0], e[1]) | apply(Op::NotEqual, {e[1], e[1]}), e[1], e[0]);
                 return combine(kind, e[0], e[1]);
             });
         }
@@ -103,9 +106,10 @@ private:
         std::vector<Expr> tap;
         std::ranges::transform(axes, std::back_inserter(tap), positionVariable);
         const Tensor terms = term(all(), tap);
-        return dropAxes(builder_,
-                        kind == ReduceKind::Sum ? sum(builder_, terms, axes) : extreme(builder_, terms, axes, kind),
-                        axes);
+        const Tensor pooled =
+            kind == ReduceKind::Sum ? sum(builder_, terms, axes) : extreme(builder_, terms, axes, kind);
+        builder_.favourFirst(pooled);
+        return dropAxes(builder_, pooled, axes);
     }
 
     Builder& builder_;

@@ -48,7 +48,9 @@ public:
         for (const Attention::Forms form : {Attention::Forms::Softmax, Attention::Forms::Any})
             for (std::size_t id = 0; form <= forms && id < users_.size(); ++id)
                 if (const std::optional<Reach> reach = reachOf(ir::ValueId(id)))
-                    if (form == Attention::Forms::Softmax ? hasSoftmax(*reach) : mayPay(ir::ValueId(id), *reach))
+                    if (form == Attention::Forms::Softmax
+                            ? std::get<ir::Product>(program_.values[id].operation).isScores || hasSoftmax(*reach)
+                            : mayPay(ir::ValueId(id), *reach))
                         mark(ir::ValueId(id), *reach);
         return found_;
     }

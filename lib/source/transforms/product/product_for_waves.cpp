@@ -34,8 +34,8 @@ public:
     Block build() {
         for (const int side : {0, 1}) {
             const DimensionId axis = product_.factors[side].axis;
-            spans_[side] = spanOf(cutIntoTiles(graph_, path_, axis, grid_->size(side)), grid_->size(side),
-                                  graph_.coordinates[axis].extent, grid_->size(side));
+            const Expr first = cutIntoTiles(graph_, path_, axis, grid_->size(side));
+            spans_[side] = spanOf(first, grid_->size(side), graph_.coordinates[axis].extent, grid_->size(side));
         }
         Block tile(graph_);
         const StorageId sums = grid_->declareSums(tile, "sums", sumType_);

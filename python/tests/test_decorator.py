@@ -1,0 +1,196 @@
+import math
+import pickle
+import subprocess
+import warnings
+
+import numpy as np
+import pytest
+import tileroll
+import torch
+import torch.nn.functional as functional
+from torch.testing import assert_close
+
+SCALE = 1.5
+
+
+@tileroll.kernel
+def rms_norm(x, weight, eps=1e-6):
+    """A docstring is no statement."""
+    return x * torch.rsqrt(x.square().mean(-1, keepdim=True) + eps) * weight
+
+
+@tileroll.kernel(inplace=["y"])
+def axpy(y, x, a):
+    y += a * x
+
+
+def softened(x, cap=30.0):
+    return cap * torch.tanh(x / cap)
+
+
+def test_types_ranks_and_lists_come_from_the_call():
+    w = torch.randn(7)
+    for x in (torch.randn(7), torch.randn(2, 3, 7), torch.randn(4, 7).double()):
+        assert_close(rms_norm(x, w.to(x.dtype)), functional.rms_norm(x, [7], w.to(x.dtype), 1e-6))
+    xs = [torch.randn(n, 7) for n in (3, 0, 1)]
+    assert_close(rms_norm(xs, weight=w, eps=0.5), [functional.rms_norm(x, [7], w, 0.5) for x in xs])
+
+
+def test_lists_may_mix_ranks_and_types():
+    ys = [torch.ones(()), torch.ones(2, 3).half(), torch.ones(5)]
+    assert axpy(ys, [torch.ones_like(y) for y in ys], 2) is None
+    assert all((y == 3).all() for y in ys)
+
+
+def test_numpy_arrays_serve_too():
+    y = np.ones(4, np.float32)
+    axpy(y, y.copy(), 0.5)
+    assert y.tolist() == [1.5] * 4
+
+
+def test_only_an_axis_of_one_that_broadcasts_compiles_again():
+    add = tileroll.kernel(plus)
+    for shape in ((3, 4), (1, 9), (1, 1), (6, 1)):
+        a, b = torch.randn(shape), torch.randn(shape)
+        assert_close(add(a, b), a + b)
+    assert len(add._kernels) == 1
+    a, b = torch.randn(3, 1), torch.randn(1, 4)
+    assert_close(add(a, b), a + b)
+    assert "f32[A_0, 1]" in add.description
+
+
+def plus(a, b):
+    return a + b
+
+
+def test_constants_helpers_and_other_kernels_are_seen():
+    shift = 2
+
+    def layer(x, w):
+        h: torch.Tensor = softened(rms_norm(x, w) * SCALE) + shift * math.pi
+        return functional.silu(h), h.argmax(-1)
+
+    x, w = torch.randn(3, 5), torch.randn(5)
+    assert_close(tileroll.kernel(layer)(x, w), layer(x, w))
+
+
+def test_an_int_is_a_constant_only_where_it_must_be():
+    def powers(x, dim, count, offset, negate=False):
+        for _ in range(count):
+            x = x * x + offset
+        if negate:
+            return -x.sum(dim)
+        return x.sum(dim)
+
+    kernel, x = tileroll.kernel(powers), torch.rand(3, 4)
+    for arguments in ((0, 1, 1), (0, 1, 2), (1, 2, 3, True)):
+        assert_close(kernel(x, *arguments), powers(x, *arguments))
+    assert len(kernel._kernels) == 2
+
+
+def test_a_call_may_give_a_tuple():
+    def best(x):
+        return torch.topk(x, 2)
+
+    x = torch.randn(3, 9)
+    assert_close(tileroll.kernel(best)(x), tuple(best(x)))
+
+
+def test_annotations_fix_the_declarations():
+    @tileroll.kernel
+    def twice(x: "bf16[*B, D]"):  # noqa: F722
+        return 2 * x
+
+    assert "x: bf16[*B, D]" in twice.description
+    assert tileroll.compile(twice.description)(x=torch.ones(2, 2, 3).bfloat16()).sum() == 24
+    with pytest.raises(tileroll.Error, match="bf16"):
+        twice(torch.ones(3))
+
+
+def loops(x):
+    while x.sum() > 1:
+        x = x / 2
+    return x
+
+
+def misspelt(x):
+    y = x + 1
+
+    return torch.sigmod(y)
+
+
+TABLE = torch.ones(3)
+
+
+def captures(x):
+    return x + TABLE
+
+
+def calls_misspelt(x):
+    return misspelt(x) * 2
+
+
+@pytest.mark.parametrize(
+    ("function", "culprit", "offset", "advice"),
+    [
+        (loops, loops, 1, "for"),
+        (misspelt, misspelt, 3, "sigmoid"),
+        (calls_misspelt, misspelt, 3, "sigmoid"),
+        (captures, captures, 1, "pass it as an argument"),
+    ],
+)
+def test_errors_point_into_this_file(function, culprit, offset, advice):
+    with pytest.raises(tileroll.Error) as raised:
+        tileroll.kernel(function)(torch.ones(3))
+    assert f"{__file__}:{culprit.__code__.co_firstlineno + offset}:" in str(raised.value)
+    assert advice in str(raised.value)
+    assert "<kernel>" not in str(raised.value)
+
+
+def test_sizes_that_do_not_fit_name_the_line():
+    with pytest.raises(tileroll.Error, match=rf"test_decorator\.py:{plus.__code__.co_firstlineno + 1}: .*3 and 4"):
+        tileroll.kernel(plus)(torch.ones(3), torch.ones(4))
+
+
+def test_bad_functions_and_arguments_are_refused():
+    scope = {}
+    exec("def hidden(x):\n    return x + 1", scope)
+    with pytest.raises(tileroll.Error, match="cannot be found"):
+        tileroll.kernel(scope["hidden"])(torch.ones(3))
+    with pytest.raises(tileroll.Error, match="lambda"):
+        tileroll.kernel(lambda x: x)(torch.ones(3))
+    with pytest.raises(tileroll.Error, match="'z'"):
+        tileroll.kernel(inplace=["z"])(plus)
+    with pytest.raises(tileroll.Error, match="of type dict"):
+        tileroll.kernel(plus)(torch.ones(3), {})
+    with pytest.raises(TypeError, match="weight"):
+        rms_norm(torch.ones(3))
+
+
+def test_a_kernel_without_a_gradient_warns_once(scale):
+    kernel, x = pickle.loads(pickle.dumps(scale)), torch.ones(3, requires_grad=True)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        with torch.no_grad():
+            kernel(x=x, a=2)
+        assert not caught
+        kernel(x=x, a=2)
+        kernel(x=x, a=2)
+    assert ["differentiable=True" in str(each.message) for each in caught] == [True]
+
+
+def test_source_explanation_tuning_and_export(tmp_path):
+    kernel, x, w = tileroll.kernel(rms_norm.__wrapped__, target="cpu"), torch.randn(64, 32), torch.randn(32)
+    assert "weight_data" in kernel.source(x, w)
+    explanation = kernel.explain(x, w)
+    assert "launch" in explanation
+    assert "&lt;svg" in explanation._repr_html_()
+    assert kernel.tune(x, w, seconds=0.5).startswith("schedule:")
+    assert_close(kernel(x, w), functional.rms_norm(x, [32], w, 1e-6))
+    source, header = kernel.export(tmp_path / "out")
+    assert "rms_norm" in header.read_text()
+    subprocess.run(["c++", "-std=c++17", "-fopenmp", "-march=native", "-fsyntax-only", source], check=True)
+
+
+def test_it_pickles_by_name():
+    assert pickle.loads(pickle.dumps(rms_norm)) is rms_norm
