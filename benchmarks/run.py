@@ -24,7 +24,7 @@ import torch  # noqa: E402
 from harness import first_line  # noqa: E402
 from results import OURS, Result, Run, table_row  # noqa: E402
 from settings import Settings, read_table, stand_in_model, stand_in_transpositions  # noqa: E402
-from workloads import (
+from workloads import (  # noqa: E402
     attention,
     compiling,
     fused,
@@ -36,7 +36,8 @@ from workloads import (
     reorders,
     startup,
     sweep,
-)  # noqa: E402
+    training,
+)
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -122,7 +123,7 @@ def main() -> int:
     def matches(name: str, patterns: list[str]) -> bool:
         return any(fnmatch(name, pattern + "*") for pattern in patterns)
 
-    modules = (lists, fused, layers, model_code, products, product_shapes, attention)
+    modules = (lists, fused, layers, model_code, products, product_shapes, attention, training)
     chosen = [
         (name, measure)
         for module in (*modules, reorders, sweep, startup, compiling)

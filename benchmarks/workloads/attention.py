@@ -53,7 +53,7 @@ def _ragged(name: str, settings: Settings, type_name: str, lengths: list[int], h
     def loop() -> list[Tensor]:
         # With fewer than four axes PyTorch would not take its fused kernel.
         attend = partial(F.scaled_dot_product_attention, is_causal=True, enable_gqa=group > 1)
-        return [attend(*(x[None] for x in item))[0] for item in zip(q, k, v, strict=True)]
+        return [attend(a[None], b[None], c[None])[0] for a, b, c in zip(q, k, v, strict=True)]
 
     operations = sum(2 * group * key_heads * size * length * (length + 1) for length in lengths)
     contest = Contest(name, settings, ours, bytes_of(q, k, v, expected), operations)

@@ -13,8 +13,6 @@ from settings import Settings
 from tileroll import optim
 from torch import Tensor
 
-from workloads.lists import RESNET
-
 
 def rms_norm(x: Tensor, w: Tensor) -> Tensor:
     return x * torch.rsqrt(x.square().mean(-1, keepdim=True) + 1e-6) * w
@@ -81,7 +79,7 @@ def _call(name: str, settings: Settings) -> Result:
     x, w = settings.random(4, 64), settings.random(64)
     ours = partial(tileroll.kernel(rms_norm), x, w)
     contest = Contest(name, settings, ours)
-    contest.add("eager", lambda: partial(F.rms_norm, x, [64], w, 1e-6), lambda work: compare(ours(), work()))
+    contest.add("eager", lambda: partial(F.rms_norm, x, [64], w, 1e-6), lambda work: compare(ours(), work(), 1e-4))
     return contest.run()
 
 
@@ -94,12 +92,13 @@ def workloads(settings: Settings) -> Workloads:
     }
     for name, arguments in backward.items():
         yield f"training/backward/{name}", partial(_backward, f"training/backward/{name}", settings, *arguments)
-    width = settings.size(768, 768, 16)
-    lists = {
-        "adamw/resnet50": ("AdamW", RESNET[: settings.size(len(RESNET), len(RESNET), 9)]),
+    # Without bf16 instructions, PyTorch takes minutes for a layer of GPT-2.
+    width = settings.size(192, 768, 16)
+    lists: dict[str, tuple[str, list[Any]]] = {
+        **{f"adamw/{model}": ("AdamW", shapes) for model, shapes in settings.models.items()},
         "adamw/small": ("AdamW", [(64 + k % 200,) for k in range(1000)]),
-        "muon/gpt2": ("Muon", [(3 * width, width), (width, width), (4 * width, width), (width, 4 * width)]),
-        "muon/small": ("Muon", [(64, 64 + k) for k in range(64)]),
+        "muon/layer": ("Muon", [(3 * width, width), (width, width), (4 * width, width), (width, 4 * width)]),
+        "muon/small": ("Muon", [(64, 64 + k) for k in range(settings.size(64, 64, 2))]),
     }
     for name, (kind, shapes) in lists.items():
         options = {"fused": True} if kind == "AdamW" else {}

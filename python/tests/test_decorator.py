@@ -98,7 +98,7 @@ def test_a_call_may_give_a_tuple():
 
 def test_annotations_fix_the_declarations():
     @tileroll.kernel
-    def twice(x: "bf16[*B, D]"):  # noqa: F722
+    def twice(x: "bf16[*B, D]"):  # noqa: F722, F821
         return 2 * x
 
     assert "x: bf16[*B, D]" in twice.description

@@ -52,10 +52,11 @@ def test_a_list_of_rows_of_every_length_matches_pytorch(name, target):
 
 
 COMPOSED = [
-    *(f"torch.{name}(x / 6)" for name in "tan asin acos atan sinh cosh asinh atanh erfc".split()),
+    *(f"torch.{name}(x / 6)" for name in ["tan", "asin", "acos", "atan", "sinh", "cosh", "asinh", "atanh", "erfc"]),
     "torch.acosh(x + 7)",
     "torch.log10(x + 7)",
-    *(f"F.{name}(x)" for name in "elu mish hardswish hardsigmoid logsigmoid hardtanh relu6 normalize".split()),
+    *(f"F.{name}(x)" for name in ["elu", "mish", "hardswish", "hardsigmoid", "logsigmoid"]),
+    *(f"F.{name}(x)" for name in ["hardtanh", "relu6", "normalize"]),
     "torch.prod(x, 1)",
     "torch.tril(x, -1)",
     "torch.triu(x, 2)",

@@ -142,3 +142,18 @@ def test_two_processes_equal_one_under_ddp_and_fsdp(examples):
     done = subprocess.run(command, capture_output=True, text=True, timeout=300, env=os.environ, check=False)
     assert done.returncode == 0, done.stderr
     assert done.stdout.count("FSDP") == 6
+
+
+@pytest.mark.parametrize("name", ["SGD", "AdamW"])
+def test_gradients_that_stay_the_same_tensors_are_read_afresh(name):
+    found = []
+    for module in (optim, torch.optim):
+        weights = parameters()
+        optimizer = getattr(module, name)(weights, lr=0.1)
+        for step in range(6):
+            optimizer.zero_grad(set_to_none=step == 4)
+            sum((p - step).square().sum() for p in weights).backward()
+            optimizer.param_groups[0]["lr"] /= 2
+            optimizer.step()
+        found.append(weights)
+    assert_close(*found)

@@ -1,14 +1,10 @@
 """Plans, the plans that calls keep, and life in a training loop."""
 
-import os
-import re
-import subprocess
 import sys
 import threading
 import time
 import weakref
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pytest

@@ -35,7 +35,7 @@ def are_independent(a, b):
 
 def test_distributions():
     uniform, _, normal, die, kept = (items[0] for items in draw(1))
-    assert 0 <= uniform.min() and uniform.max() < 1
+    assert uniform.min() >= 0 and uniform.max() < 1
     assert is_flat(torch.bincount((uniform * 1000).long(), minlength=1000))
     assert is_flat(torch.bincount((torch.special.ndtr(normal.double()) * 1000).long(), minlength=1000))
     assert 4 < normal.abs().max() < 6

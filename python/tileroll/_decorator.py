@@ -214,7 +214,10 @@ class Function:
     def plan(self, /, *args: Any, **kwargs: Any) -> Plan:
         """As `Kernel.plan`. It gives the results and then the arguments that are written, and has no gradient."""
         kernel, inputs = self._chosen(args, kwargs)
-        return Plan(kernel._function, kernel._function.plan(inputs, {}), kernel._pack)
+        try:
+            return Plan(kernel._function, kernel._function.plan(inputs, {}), kernel._pack)
+        except _core.Error as error:
+            raise kernel._recipe.relocated(error) from None
 
     def source(self, /, *args: Any, **kwargs: Any) -> str:
         """As `Kernel.source`."""
@@ -278,7 +281,7 @@ def _traced_form(key: str, kinds: tuple[Kind, ...], values: Any) -> tuple[Any, .
 
 # As torch.compiler.assume_constant_result, which needs PyTorch.
 for _constant in (_needs_values, _traced_form):
-    _constant._dynamo_marked_constant = True  # type: ignore[attr-defined]
+    vars(_constant)["_dynamo_marked_constant"] = True
 
 
 @overload

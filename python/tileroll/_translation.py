@@ -111,13 +111,16 @@ class Source(ast.NodeTransformer):
         """Spells a dotted name from outside the function in the language's terms."""
         root, path = node, list[str]()
         while isinstance(root, ast.Attribute):
-            root, path = root.value, [root.attr, *path]
+            path.insert(0, root.attr)
+            root = root.value
         if not isinstance(root, ast.Name) or root.id in self.locals or root.id not in self._scope:
             self.generic_visit(node)
             return node
         value = self._scope[root.id]
         while (
-            path and not (isinstance(value, ModuleType) and value.__name__ in _MODULES) and not hasattr(value, "shape")
+            path
+            and not (isinstance(value, ModuleType) and value.__name__ in _MODULES)
+            and not hasattr(value, "__dlpack__")
         ):
             if not hasattr(value, path[0]):
                 raise self.error(node, f"'{ast.unparse(node)}' is not defined")

@@ -109,6 +109,9 @@ bool hasGradient(const Program& program) {
 std::optional<Description> inDoubles(std::string yaml) {
     yaml = std::regex_replace(yaml, std::regex(R"(\b(b?f(16|32|64|8\w+)\|)*b?f(16|32|64|8\w+)\b)"), "f64");
     yaml = std::regex_replace(yaml, std::regex(R"(\.(float|half|bfloat16)\(\))"), ".double()");
+    // A tensor that may hold integers has no gradient.
+    if (yaml.find("f64|") != std::string::npos || yaml.find("|f64") != std::string::npos)
+        return std::nullopt;
     try {
         return parseDescription(yaml);
     } catch (const Error&) { // It rounds stochastically, or looks at bits.
@@ -129,8 +132,8 @@ TEST_CASE("each rule agrees with finite differences, and its kernel with the ref
         "x.repeat(2, 1) * z.repeat_interleave(2, 0)", "x.unfold(1, 3, 2).square()",
         "conv1d(x[None], z.reshape(2, 6, 4), stride=2, padding=1) + max_pool1d(x[None, :2], 2)",
         "(x.reshape(2, 3, 8) @ w).square() + (w.T @ z.reshape(2, 8, 3))", "softmax(x @ z.T, -1) @ x",
-        "gather(x, 1, i) * gather(z, 1, i[:, :1]) + x[i[:, 0]]", "sort(x, 1).values * topk(z, 1).values",
-        "scatter_add(x, 1, i, z) * scatter(x, 1, i[:, :1], z)",
+        "gather(x, 1, i) * gather(z, 1, i[:, 0, None]) + x[i[:, 0]]", "sort(x, 1).values * topk(z, 1).values",
+        "scatter_add(x, 1, i, z) * scatter(x, 1, i[:, 0, None], z)",
         "scatter_reduce(x, 1, i, z, 'amax') + scatter_reduce(x, 1, i, z, 'prod') + scatter_reduce(x, 1, i, z, 'mean')",
         "x.cumsum(1) * z.cumprod(0) + x.cummax(1).values + z.logcumsumexp(1) + linear_scan(x, z, 1)",
         "dropout(x, 0.5, seed=3)", "cat(l @ w).square()", "l * x[0] + stack(l.sum(0)).sum(0)", "x[:3].unbind(0) * l",

@@ -74,7 +74,10 @@ def rms_norm(input, normalized_shape, weight=None, eps=None):
     return y if weight is None else y * weight
 
 def embedding(input, weight, padding_idx=None):
-    return weight[input]
+    rows = weight[input]
+    if padding_idx is None:
+        return rows
+    return where((input == padding_idx % weight.size(0))[..., None], rows.detach(), rows)
 
 def one_hot(input, num_classes):
     # By way of a gather, so that a wrong class counts as an index out of range.

@@ -32,6 +32,8 @@ std::pair<Tensor, Tensor> runningExtreme(Builder& builder, const Tensor& given, 
 
 Tensor logCumSumExp(Builder& builder, const Tensor& given, int axis) {
     const Tensor x = keepType(builder, given, floatTypeFor(given.type));
+    if (isOne(x.shape[axis]))
+        return x;
     const std::vector terms{x, builder.add(Map{real(computeType(x.type), 1)}, {}, x.type, x.shape, x.perItem)};
     const auto part = [&](int number) { return scan(builder, ReduceKind::LogSumExp, terms, axis, number); };
     return map(builder, {detached(part(0)), part(1)}, x.type,

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from operator import is_
 from typing import Any
 
@@ -11,10 +11,16 @@ from torch import Tensor
 
 from .._core import Error
 from .._decorator import Function
+from .._kernel import Plan
 from ._clipping import clipping_scale, local, total_norm
 
 Group = dict[str, Any]
 State = dict[str, Any]
+_MOST_KEPT_ELEMENTS = 1 << 22
+
+
+def _are_same(these: list[Any], those: list[Any]) -> bool:
+    return len(these) == len(those) and all(map(is_, these, those))
 
 
 def stored(value: Tensor, state: Tensor, stochastic: bool, seed: int) -> Tensor:
@@ -33,6 +39,11 @@ class Batch:
     steps: Tensor | None
     # Its states were made for this step.
     is_new: bool
+    # Whether its gradients take so little memory that they may be kept until the next step.
+    is_small: bool
+    # The last step's tensors and constants, and a plan for them once they have come twice.
+    operands: list[Any] = field(default_factory=list)
+    plan: Plan | None = None
 
     def tensors(self, name: str, wanted: Any = True) -> list[Tensor] | None:
         return local([state[name] for state in self.states]) if wanted else None
@@ -115,7 +126,8 @@ class ListOptimizer(torch.optim.Optimizer):
         batches = []
         for (step, is_new, *_), alike in lists.items():
             steps = torch.full([len(alike)], step, dtype=torch.float32, device="cpu") if self._counts_steps else None
-            batches.append(Batch(group, alike, self._states_of(group, alike), steps, is_new))
+            is_small = sum(p.numel() for p in alike) <= _MOST_KEPT_ELEMENTS
+            batches.append(Batch(group, alike, self._states_of(group, alike), steps, is_new, is_small))
         return batches
 
     def _complete_states(self, batch: Batch) -> None:
@@ -153,7 +165,7 @@ class ListOptimizer(torch.optim.Optimizer):
         } | arguments
 
     def _prepare(self, lists: list[list[Tensor]], scale: Tensor | None) -> None:
-        """Makes the batches and their states. If a call would fail, it does so now, and leaves the states as they were."""
+        """Makes the batches and their states. A call that would fail does so now, and the states stay as they were."""
         self._forget_batches()
         before = {p: dict(state) for p, state in self.state.items()}
         try:
@@ -170,7 +182,17 @@ class ListOptimizer(torch.optim.Optimizer):
 
     def _run(self, batch: Batch, scale: Tensor | None) -> None:
         function, arguments = self._call_for(batch, scale)
-        function(**arguments)
+        scalars = {name: value for name, value in arguments.items() if isinstance(value, float) or name == "seed"}
+        operands: list[Any] = []
+        for name, value in arguments.items():
+            if batch.is_small and name not in scalars:
+                operands += value if isinstance(value, list) else [value]
+        if operands and _are_same(operands, batch.operands):
+            batch.plan = batch.plan or function.plan(**arguments)
+            batch.plan(**scalars)
+        else:
+            batch.operands, batch.plan = operands, None
+            function(**arguments)
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         with torch.enable_grad():
@@ -181,8 +203,7 @@ class ListOptimizer(torch.optim.Optimizer):
             if self.defaults["max_grad_norm"] is not None and any(lists):
                 norm = total_norm([p.grad for parameters in lists for p in parameters], 2.0)
                 scale = clipping_scale(norm, self.defaults["max_grad_norm"])
-            identities = self._identities(lists)
-            if len(identities) != len(self._known) or not all(map(is_, identities, self._known)):
+            if not _are_same(self._identities(lists), self._known):
                 self._prepare(lists, scale)
             # A gradient can change its layout from step to step, and no batch may run if a later one cannot.
             for batch in self._batches[1:]:

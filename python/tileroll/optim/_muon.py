@@ -3,7 +3,6 @@
 import math
 from typing import Annotated, Any
 
-import torch
 from torch import Tensor
 from torch.optim.optimizer import ParamsT
 
@@ -15,7 +14,7 @@ Matrix = Annotated[Tensor, "[M, N]"]
 
 def orthogonal(update: Tensor, coefficients: tuple[float, float, float], steps: int, eps: float) -> Tensor:
     a, b, c = coefficients
-    x = update.bfloat16()
+    x: Tensor = update.bfloat16()
     x = (x / x.norm().bfloat16().clamp(min=eps)).bfloat16()
     for _ in range(steps):
         gram = (x @ x.T).bfloat16()
@@ -27,7 +26,8 @@ def orthogonal(update: Tensor, coefficients: tuple[float, float, float], steps: 
 def muon(
     p: Matrix, g: Matrix, velocity: Matrix, ema: Matrix, scale: Tensor | None,
     lr: float, momentum: float, weight_decay: float, eps: float, ema_decay: float, seed: int,
-    coefficients: tuple[float, float, float], steps: int, nesterov: bool, tall: bool, like_adamw: bool, stochastic: bool,
+    coefficients: tuple[float, float, float], steps: int,
+    nesterov: bool, tall: bool, like_adamw: bool, stochastic: bool,
 ) -> None:  # fmt: skip
     gradient = g if scale is None else g * scale
     moved = velocity + (1 - momentum) * (gradient - velocity)
