@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <climits>
 #include <fmt/format.h>
+#include <numeric>
 
 namespace tileroll {
 namespace {
@@ -57,12 +58,15 @@ public:
         TiledProduct& parts = path_.product.emplace(TiledProduct{.sums = sums_, .zeroing = tile.operations().back()});
         // Four lines of a streamed factor are the fewest that are added up by themselves before they join the sums.
         parts.accurateSteps = std::max(longestProductChain * 4 * unit_.group / depth_, 1);
-        parts.depthLoop = addDepthLoop(
-            graph_, tile, left_.depth, select(isFew_, fewDepth_, depth_), [&](Block& body, const Expr& start) {
-                when(graph_, body, isFew_, [&](Block& few) { streamRight(few, start); });
-                when(graph_, body, logicalNot(isFew_), [&](Block& many) { stageRight(many, start); });
-                parts.multiplication = body.operations().front();
-            });
+        // Outside the select, the common factor shows that a block starts where a group of packed weights does.
+        const int common = std::gcd(fewDepth_, depth_);
+        parts.depthLoop =
+            addDepthLoop(graph_, tile, left_.depth, common * select(isFew_, fewDepth_ / common, depth_ / common),
+                         [&](Block& body, const Expr& start) {
+                             when(graph_, body, isFew_, [&](Block& few) { streamRight(few, start); });
+                             when(graph_, body, logicalNot(isFew_), [&](Block& many) { stageRight(many, start); });
+                             parts.multiplication = body.operations().front();
+                         });
         finish(tile);
         return tile;
     }
