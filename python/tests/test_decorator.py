@@ -8,6 +8,7 @@ import pytest
 import tileroll
 import torch
 import torch.nn.functional as functional
+from torch import Tensor
 from torch.testing import assert_close
 
 SCALE = 1.5
@@ -67,7 +68,7 @@ def test_constants_helpers_and_other_kernels_are_seen():
     shift = 2
 
     def layer(x, w):
-        h: torch.Tensor = softened(rms_norm(x, w) * SCALE) + shift * math.pi
+        h: Tensor = softened(rms_norm(x, w) * SCALE) + shift * math.pi
         return functional.silu(h), h.argmax(-1)
 
     x, w = torch.randn(3, 5), torch.randn(5)

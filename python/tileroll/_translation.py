@@ -101,6 +101,17 @@ class Source(ast.NodeTransformer):
         place, code = self._origin(node)
         return Error(f"{place}: {message}\n    {code}")
 
+    def visit_AnnAssign(self, node: ast.AnnAssign) -> ast.AST:
+        plain = ast.Assign([node.target], node.value) if node.value else ast.Expr(ast.Constant(None))
+        return self.generic_visit(ast.copy_location(plain, node))
+
+    def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST:
+        node.returns = None
+        return self.generic_visit(node)
+
+    def visit_arg(self, node: ast.arg) -> ast.AST:
+        return ast.arg(node.arg)
+
     def visit_Name(self, node: ast.Name) -> ast.expr:
         return self._outer(node)
 
@@ -165,17 +176,10 @@ class Source(ast.NodeTransformer):
         origin = self._origin(statement)
         if isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant):
             return []
-        if isinstance(statement, ast.AnnAssign) and statement.value:
-            return [Line(f"{indent}{ast.unparse(statement.target)} = {ast.unparse(statement.value)}", origin)]
         if not isinstance(statement, ast.If | ast.For | ast.FunctionDef):
             return [Line(text, origin) for text in textwrap.indent(ast.unparse(statement), indent).splitlines()]
         head = copy.copy(statement)
         head.body = [ast.Pass()]
-        if isinstance(head, ast.FunctionDef):
-            head.returns = None
-            for node in ast.walk(head.args):
-                if isinstance(node, ast.arg):
-                    node.annotation = None
         lines = [Line(indent + ast.unparse(head).splitlines()[0], origin), *self.lines(statement.body, indent + "    ")]
         if otherwise := getattr(statement, "orelse", None):
             lines += [Line(f"{indent}else:", origin), *self.lines(otherwise, indent + "    ")]
