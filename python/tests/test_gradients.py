@@ -37,7 +37,11 @@ def padded(x):
     return functional.embedding(torch.arange(5) % 3, x.view(3, 3), padding_idx=-1)
 
 
-@pytest.mark.parametrize("function", [kinks, ties, zeros_in_products, detached, padded])
+def absorbed(x):
+    return (x + 1e30).logsumexp(0)[None] + x.logsumexp(0)
+
+
+@pytest.mark.parametrize("function", [kinks, ties, zeros_in_products, detached, padded, absorbed])
 def test_ties_and_subgradients_are_those_of_pytorch(function):
     x = torch.tensor([-3.0, 0, 1, 6, 6, 3, 0, -1, -3], requires_grad=True)
     assert_close(gradients(tileroll.kernel(function)(x), x), gradients(function(x), x))

@@ -145,9 +145,9 @@ Tensor placeOfExtreme(Builder& builder, const Tensor& given, int axis, ReduceKin
 
 Tensor logSumExp(Builder& builder, const Tensor& given, const Axes& axes) {
     const Tensor x = keepType(builder, given, isFloat(given.type) ? arithmeticType(given.type) : DataType::F32);
-    const Tensor top = detached(reduce(builder, x, axes, ReduceKind::Max));
+    const Tensor top = reduce(builder, x, axes, ReduceKind::Max);
     // Shifting by an infinity would give NaN.
-    const Tensor shift = maskedFill(builder, top, applied(builder, "isinf", {top}), Expr(0));
+    const Tensor shift = detached(maskedFill(builder, top, applied(builder, "isinf", {top}), Expr(0)));
     const Tensor total = sum(builder, applied(builder, "exp", {applied(builder, "sub", {x, shift})}), axes);
     return applied(builder, "add", {applied(builder, "log", {total}), shift});
 }
