@@ -5,7 +5,6 @@ python optimizer.py [--device cuda] [--processes 2]
 """
 
 import argparse
-import gc
 import os
 import sys
 from collections.abc import Callable
@@ -67,10 +66,11 @@ def work(rank: int, processes: int, device: str, folder: str) -> None:
         alone = train(make, device)
         for parallel in ("DDP", "FSDP"):
             compare(f"process {rank}, {name} under {parallel}", train(make, device, parallel), alone, tolerance)
-    # A model that is still uncollected would keep gloo's threads running while the interpreter exits.
-    gc.collect()
     distributed.barrier()
     distributed.destroy_process_group()
+    # PyTorch still refers to the group, so gloo's threads would go on running while the interpreter is torn down.
+    sys.stdout.flush()
+    os._exit(0)
 
 
 def main() -> None:

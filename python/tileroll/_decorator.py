@@ -14,7 +14,7 @@ from typing import Any, NamedTuple, overload
 
 from . import _core
 from ._kernel import Explanation, Kernel, Plan, as_yaml, call_operator
-from ._kinds import Kind, declarations_of, declare, fingerprinter, kind_of, size_name
+from ._kinds import Kind, declarations_of, declare, fingerprint, kind_of, size_name
 from ._recipe import Recipe
 from ._translation import Line, Translation, literal
 
@@ -56,7 +56,7 @@ class Function:
         self._inplace = inplace
         self._options = options
         self._declarations = declarations_of(function)
-        self._fingerprinters = [fingerprinter(self._declarations.get(name)) for name in self._names]
+        self._are_declared = [name in self._declarations for name in self._names]
         self._by_call: dict[Any, tuple[tuple[int, ...], dict[Any, _Form]]] = {}
         self._programs: dict[bytes, _core.Program] = {}
         self._kernels: dict[bytes, Kernel] = {}
@@ -71,7 +71,8 @@ class Function:
         if torch is not None and torch.compiler.is_compiling():
             return self._call_compiling(args)
         kernel, inputs, results = self._form_for(args)
-        return _returned(results, kernel._run({name: args[k] for name, k in inputs}, {}))
+        outputs = kernel._run({name: args[k] for name, k in inputs}, {})
+        return outputs[0] if results == 0 else _returned(results, outputs)
 
     def _call_compiling(self, args: tuple[Any, ...]) -> Any:
         kinds = tuple([kind_of(value) for value in args])
@@ -97,7 +98,7 @@ class Function:
 
     def _form_for(self, args: tuple[Any, ...]) -> _Form:
         try:
-            call = tuple([fingerprint(value) for fingerprint, value in zip(self._fingerprinters, args, strict=False)])
+            call = tuple(map(fingerprint, args, self._are_declared))
             fixed, forms = self._by_call.get(call) or self._remember(call, args)
         except (TypeError, AttributeError):
             # Symbolic sizes cannot be hashed, nor can some arguments that deserve a better message.

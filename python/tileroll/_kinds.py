@@ -2,7 +2,6 @@
 
 import numbers
 import re
-from collections.abc import Callable
 from contextlib import suppress
 from operator import attrgetter
 from types import FunctionType
@@ -65,20 +64,18 @@ def _ones(tensors: Any) -> tuple[bool, ...]:
     return tuple(ones)
 
 
-def fingerprinter(declaration: str | None) -> Callable[[Any], Any]:
-    """A function that is quicker than `kind_of`, and gives equal results only for arguments of one kind."""
-
-    def fingerprint(value: Any) -> Any:
-        kind = type(value)
-        if kind is float or kind is int:
-            return kind
-        if isinstance(value, (list, tuple)):
-            if declaration and value and is_tensor(value[0]):
-                return frozenset(map(_dtype, value))
-            return kind, *(value if kind is tuple and literal(value) else map(fingerprint, value))
-        return (value.dtype, value.shape) if hasattr(value, "shape") else (kind, value)
-
-    return fingerprint
+def fingerprint(value: Any, is_declared: bool = False) -> Any:
+    """Quicker than `kind_of`, and equal only for arguments of one kind."""
+    kind = type(value)
+    if kind is float or kind is int:
+        return kind
+    if (shape := getattr(value, "shape", None)) is not None:
+        return value.dtype, shape
+    if not isinstance(value, (list, tuple)):
+        return kind, value
+    if is_declared and value and is_tensor(value[0]):
+        return frozenset(map(_dtype, value))
+    return kind, *(value if kind is tuple and literal(value) else map(fingerprint, value))
 
 
 def types_of(name: str, kind: Kind) -> str:

@@ -113,7 +113,8 @@ def scaled_dot_product_attention(query, key, value, attn_mask=None, dropout_p=0.
 
 def cross_entropy(input, target, weight=None, ignore_index=-100, reduction="mean", label_smoothing=0.0):
     dim = 0 if input.ndim == 1 else 1
-    losses = -log_softmax(input, dim)
+    total = logsumexp(input, dim, True)
+    losses = total - input
     if weight is not None:
         losses = (losses.transpose(dim, -1) * weight).transpose(dim, -1)
     if target.ndim == input.ndim:
@@ -123,8 +124,10 @@ def cross_entropy(input, target, weight=None, ignore_index=-100, reduction="mean
     else:
         ignored = target == ignore_index
         classes = target.masked_fill(ignored, 0)
-        loss = gather(losses, dim, classes.unsqueeze(dim)).squeeze(dim)
+        # Gathered from `losses`, its gradient would take one more pass over each row.
+        loss = (total - gather(input, dim, classes.unsqueeze(dim))).squeeze(dim)
         counts = ones_like(loss) if weight is None else weight[classes]
+        loss = (loss * counts).masked_fill((classes < 0) | (classes >= input.size(dim)), 0)
     smoothed = (1 - label_smoothing) * loss + label_smoothing * losses.mean(dim) if label_smoothing != 0 else loss
     loss = smoothed.masked_fill(ignored, 0)
     if reduction == "none":

@@ -153,7 +153,7 @@ bool picksOnePerRow(const Shape& source, const Shape& view, const std::vector<Ex
     if (source.size() != view.size())
         return false;
     for (int axis = 0; axis < rankOf(view); ++axis) {
-        const bool isKept = index[axis] == positionVariable(axis) && view[axis] == source[axis];
+        const bool isKept = index[axis] == positionVariable(axis);
         if (!isKept && !(isOne(view[axis]) && positionsIn(index[axis]).empty()))
             return false;
     }
@@ -165,7 +165,12 @@ Tensor oneHot(Builder& builder, const Tensor& gradient, const Shape& shape, cons
     std::vector<Expr> row = positionsOf(shape);
     Expr isPicked = boolean(true);
     for (int axis = 0; axis < rankOf(shape); ++axis) {
-        isPicked = isPicked & equal(index[axis], positionVariable(axis));
+        // As numbers, not as indices, they are compared in vectors.
+        const Expr here = positionVariable(axis);
+        if (index[axis] != here)
+            isPicked = isPicked & equal(cast(DataType::I64, index[axis]), cast(DataType::I64, here));
+        else if (gradient.shape[axis] != shape[axis])
+            isPicked = isPicked & less(here, gradient.shape[axis].size);
         row[axis] = isOne(gradient.shape[axis]) ? Expr(0) : row[axis];
     }
     std::vector operands{reindex(builder, gradient, shape, row)};
