@@ -143,11 +143,11 @@ class ListOptimizer(torch.optim.Optimizer):
 
     def _identities(self, lists: list[list[Tensor]]) -> list[Any]:
         """While these objects stay the same, so do the batches."""
-        found: list[Any] = []
+        # Looking up each parameter's state would take longer than the kernel, since a tensor is slow to hash.
+        states = self.state.values()
+        found: list[Any] = [*self.state, *states, *[state.get("step") for state in states]]
         for group, parameters in zip(self.param_groups, lists, strict=True):
-            states = self._states_of(group, parameters)
-            found += [group, group["ema_decay"], *self._state_names(group), *parameters, *states]
-            found += [state.get("step") for state in states]
+            found += [group, group["ema_decay"], *self._state_names(group), *parameters]
         return found
 
     def _call_for(self, batch: Batch, scale: Tensor | None) -> tuple[Function, dict[str, Any]]:
