@@ -10,6 +10,8 @@ dependencies:
   - numpy
   - ml_dtypes
   - pytorch-cpu=2.13
+  - torchvision
+  - transformers=5
   - safetensors
   - pyyaml
   - onednn=3.13

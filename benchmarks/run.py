@@ -28,9 +28,11 @@ from workloads import (  # noqa: E402
     attention,
     compiling,
     fused,
+    language_model,
     layers,
     lists,
     model_code,
+    models,
     product_shapes,
     products,
     reorders,
@@ -126,7 +128,7 @@ def main() -> int:
     modules = (lists, fused, layers, model_code, products, product_shapes, attention, training)
     chosen = [
         (name, measure)
-        for module in (*modules, reorders, sweep, startup, compiling)
+        for module in (*modules, reorders, sweep, startup, compiling, models, language_model)
         for name, measure in module.workloads(settings)
         if matches(name, arguments.only or [""])
         and not matches(name, arguments.skip)

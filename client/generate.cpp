@@ -1,5 +1,6 @@
 #include "lowering/trace.hpp"
 #include "runtime/compile.hpp"
+#include "runtime/targets.hpp"
 #include "trial.hpp"
 
 #include <tileroll/error.hpp>
@@ -18,11 +19,18 @@ std::string describePrivateMemory(const Resources& used) {
     return used.scratchBytes > 0 ? fmt::format("{} bytes of scratch memory", used.scratchBytes) : "no spills";
 }
 
+bool isPresent(const Target& target) try {
+    return backendFor(target)->memory().total > 0;
+} catch (const EnvironmentError&) {
+    return false;
+}
+
 class Generate : public Command {
     void declare(Options& options) override {
         options.push_back({"file", "FILE", "A description", &file_});
         options.push_back(
             {"--arch", "ARCH", "A GPU architecture (default: the GPU present, else gfx90a)", &architectures_});
+        options.push_back({"--target", "TARGET", "amd, nvidia or sycl (default: that of --arch)", &job_.target});
         options.push_back({"-o,--output", "DIR", "Where to write (default: out)", &folder_});
         job_.declareSchedule(options);
         options.push_back({"--all-paths", "", "Include the paths for strided and differently typed items", &allPaths_});
@@ -51,7 +59,9 @@ class Generate : public Command {
         std::vector<Target> targets;
         for (const std::string& architecture : architectures_.empty() ? std::vector<std::string>(1) : architectures_)
             if (std::ranges::count(targets, architecture, &Target::architecture) == 0)
-                targets.push_back(JobOptions{.architecture = architecture}.targetToGenerate());
+                targets.push_back(JobOptions{.target = job_.target, .architecture = architecture}.targetToGenerate());
+        if (!runsOnGpu(targets.front()))
+            throw Error("generate makes code for amd, nvidia or sycl; emit prints that of any target");
         return targets;
     }
 
@@ -61,8 +71,14 @@ class Generate : public Command {
                                                  allPaths_ ? Coverage::Complete : Coverage::Dense);
         Report::warn(compiled.recipe.warnings);
         const std::string stem = job.fileStem() + "." + target.architecture;
-        files.emplace_back((files.empty() ? job.fileStem() : stem) + ".hip", compiled.recipe.source);
-        files.emplace_back(stem + (target.kind == Target::Kind::Amd ? ".hsaco" : ".cubin"), compiled.binary.bytes);
+        const bool isSycl = target.kind == Target::Kind::Sycl;
+        const std::string source = isSycl ? ".cpp" : ".hip";
+        const bool isFirst = std::ranges::count(files, job.fileStem() + source, &Files::value_type::first) == 0;
+        files.emplace_back((isFirst ? job.fileStem() : stem) + source, compiled.recipe.source);
+        files.emplace_back(stem + (isSycl                             ? ".spv"
+                                   : target.kind == Target::Kind::Amd ? ".hsaco"
+                                                                      : ".cubin"),
+                           compiled.binary.bytes);
         for (const auto& [entry, used] : compiled.binary.resources) {
             report.print(fmt::format("{} for {}: {} registers, {} bytes of shared memory, {}\n", entry,
                                      target.architecture, used.registers, used.sharedBytes,
@@ -85,6 +101,9 @@ class Generate : public Command {
         targets.push_back({Target::Kind::Cpu});
         if (const Target automatic = Target::named("auto"); automatic.kind != Target::Kind::Cpu)
             targets.push_back(automatic);
+        std::ranges::copy_if(generated, std::back_inserter(targets), [](const Target& target) {
+            return target.kind == Target::Kind::Sycl && isPresent(target);
+        });
         std::vector<Json> runs;
         for (const Target& target : targets) {
             Report one{report.wantsJson};

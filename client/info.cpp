@@ -13,7 +13,8 @@ class Info : public Command {
     void run(Report& report) override {
         // Naming an architecture keeps a backend from asking for a device that may be absent.
         const std::vector<Target> targets{Target::named("cpu"), Target::named("emulate"),
-                                          Target::named("amd", "gfx90a"), Target::named("nvidia", "sm_90")};
+                                          Target::named("amd", "gfx90a"), Target::named("nvidia", "sm_90"),
+                                          Target::named("sycl", "sg16")};
         Json all;
         for (const Target& target : targets) {
             report.print(nameOf(target.kind) + "\n");

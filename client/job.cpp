@@ -25,7 +25,7 @@ std::pair<std::string, std::string> splitAssignment(const std::string& option, c
 } // namespace
 
 void JobOptions::declareTarget(Options& options) {
-    options.push_back({"--target", "TARGET", "auto, amd, nvidia, cpu or emulate", &target});
+    options.push_back({"--target", "TARGET", "auto, amd, nvidia, sycl, cpu or emulate", &target});
     options.push_back({"--arch", "ARCH", "A GPU architecture, such as gfx90a or sm_90", &architecture});
 }
 
@@ -48,6 +48,13 @@ Target JobOptions::targetToGenerate() const {
     Target chosen = targetToRun();
     if (target.empty() && chosen.kind == Target::Kind::Cpu)
         chosen.kind = Target::Kind::Amd;
+    if (chosen.kind == Target::Kind::Sycl && chosen.architecture.empty()) {
+        try {
+            return backendFor(chosen)->target();
+        } catch (const EnvironmentError&) {
+            chosen.architecture = "sg16";
+        }
+    }
     if (runsOnGpu(chosen) && chosen.architecture.empty() && Target::named("auto").kind != chosen.kind)
         chosen.architecture = chosen.kind == Target::Kind::Amd ? "gfx90a" : "sm_90";
     return backendFor(chosen)->target();
@@ -97,7 +104,7 @@ void prepareToTime(const Target& target, double seconds) {
     if (!std::isfinite(seconds) || seconds < 0)
         throw Error("--seconds takes a time that is not negative");
     if (target.kind == Target::Kind::Emulate)
-        throw Error("the time that `emulate` takes says nothing of a GPU's: use --target cpu, amd or nvidia");
+        throw Error("the time that `emulate` takes says nothing of a GPU's: use --target cpu, amd, nvidia or sycl");
     // Unless they are bound, OpenMP's threads can share a core and wait milliseconds for each other.
     setenv("OMP_PROC_BIND", "true", 0);
 }

@@ -11,6 +11,7 @@ set_target_properties(tileroll_lib PROPERTIES OUTPUT_NAME tileroll EXPORT_NAME t
 target_compile_features(tileroll_lib PUBLIC cxx_std_20)
 include(../cmake/prelude.cmake)
 include(../cmake/export.cmake)
+tileroll_embed(tileroll_lib sycl_bridge_files source/runtime/sycl/bridge *.*)
 target_include_directories(tileroll_lib PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include> PRIVATE source)
 target_link_libraries(tileroll_lib PRIVATE Boost::context fmt::fmt Threads::Threads yaml-cpp ${CMAKE_DL_LIBS}
                                            $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)

@@ -24,8 +24,8 @@ if(SKBUILD)
     install(TARGETS tileroll_python LIBRARY DESTINATION tileroll)
     return()
 endif()
-file(GLOB files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} tileroll/*.py tileroll/optim/*.py
-     tileroll/*.pyi tileroll/py.typed)
+file(GLOB_RECURSE files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} tileroll/*.py tileroll/*.pyi
+     tileroll/py.typed)
 foreach(file IN LISTS files)
     configure_file(${file} ${file} COPYONLY)
 endforeach()

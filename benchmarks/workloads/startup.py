@@ -19,7 +19,7 @@ from settings import EXAMPLES, Settings
 from workloads.fused import yolo_head, yolo_inputs
 
 
-def _output_of(command: list[Any], environment: dict[str, str] | None = None) -> Any:
+def output_of(command: list[Any], environment: dict[str, str] | None = None) -> Any:
     done = subprocess.run(command, env=os.environ | (environment or {}), capture_output=True, text=True)
     if done.returncode != 0:
         raise RuntimeError((done.stderr.strip().splitlines() or [f"exit status {done.returncode}"])[-1])
@@ -46,7 +46,7 @@ def _cold_then_warm(contender: str, device: str, repeats: int) -> list[list[Any]
         caches = ("TILEROLL_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR", "CUDA_CACHE_PATH")
         environment = {name: f"{folder}/{name}" for name in caches}
         environment |= {"TMPDIR": folder, "PYTHONPATH": os.pathsep.join(sys.path)}
-        return [_output_of([sys.executable, "-m", __name__, contender, device], environment) for _ in range(2)]
+        return [output_of([sys.executable, "-m", __name__, contender, device], environment) for _ in range(2)]
 
     runs = []
     for _ in range(repeats):
@@ -68,7 +68,7 @@ def _first_result(name: str, settings: Settings, is_warm: bool) -> Result:
 
 
 def _planning(name: str, program: Path, items: int) -> Result:
-    measured = _output_of([program, EXAMPLES / "adamw.yaml", str(items)])
+    measured = output_of([program, EXAMPLES / "adamw.yaml", str(items)])
     result = Result(name, {OURS: measured["seconds"]})
     result.notes = [
         f"adamw in C++: {result.median(OURS) / (4 * items) * 1e6:.3f} µs per tensor",

@@ -9,7 +9,15 @@ constexpr std::uint32_t majorVersion = 1;
 constexpr std::uint64_t readOnlyFlag = 1, copiedFlag = 2;
 
 // NOLINTNEXTLINE(performance-enum-size)
-enum class DeviceType : std::int32_t { Cpu = 1, Cuda = 2, CudaHost = 3, Rocm = 10, RocmHost = 11, CudaManaged = 13 };
+enum class DeviceType : std::int32_t {
+    Cpu = 1,
+    Cuda = 2,
+    CudaHost = 3,
+    Rocm = 10,
+    RocmHost = 11,
+    CudaManaged = 13,
+    OneApi = 14
+};
 
 enum class TypeCode : std::uint8_t {
     Int = 0,

@@ -21,7 +21,9 @@ auto withoutGil(const Work& work) {
 
 /// As `_libraries` names a device: None for the host.
 nb::object gpuOf(Device device) {
-    return device.kind == Device::Kind::Host ? nb::none() : nb::object(nb::int_(device.index));
+    if (device.kind == Device::Kind::Host)
+        return nb::none();
+    return nb::make_tuple(device.kind == Device::Kind::Sycl ? "xpu" : "cuda", device.index);
 }
 
 nb::tuple tupleOf(const std::vector<std::int64_t>& numbers) {
@@ -45,18 +47,6 @@ void tellAutogradOfPlan(const Place& place, const nb::list& written) {
         torch->bumpVersion(torch->handleOf(tensor));
 }
 
-/// Lets Ctrl-C end the wait for a binary, and logs each one.
-std::function<void(const CompileProgress&)> watcherOf(std::string subject) {
-    return [subject = std::move(subject)](const CompileProgress& progress) {
-        const nb::gil_scoped_acquire held;
-        if (PyErr_CheckSignals() != 0)
-            throw nb::python_error();
-        if (progress.done)
-            nb::module_::import_("tileroll._log")
-                .attr("report_compile")(subject.c_str(), progress.reason.c_str(), progress.seconds, progress.cached);
-    };
-}
-
 /// Puts the pending work on tensors of libraries other than PyTorch before whatever is next launched on `stream`.
 void makeReady(const nb::list& foreign, void* stream) {
     for (const nb::handle tensor : foreign)
@@ -75,14 +65,25 @@ void launchAndOrder(Plan& plan, const LaunchOptions& options, const Backend& bac
 
 } // namespace
 
+std::function<void(const CompileProgress&)> watcherOf(std::string subject) {
+    return [subject = std::move(subject)](const CompileProgress& progress) {
+        const nb::gil_scoped_acquire held;
+        if (PyErr_CheckSignals() != 0)
+            throw nb::python_error();
+        if (progress.done)
+            nb::module_::import_("tileroll._log")
+                .attr("report_compile")(subject.c_str(), progress.reason.c_str(), progress.seconds, progress.cached);
+    };
+}
+
 LaunchOptions Place::launchOptions() const {
     if (device.kind == Device::Kind::Host)
         return {.threads = nb::cast<int>(library.attr("threads")())};
-    return {.stream = PyLong_AsVoidPtr(nb::int_(library.attr("stream")(device.index)).ptr())};
+    return {.stream = PyLong_AsVoidPtr(nb::int_(library.attr("stream")(gpuOf(device))).ptr())};
 }
 
 bool Place::isCapturing() const {
-    return nb::cast<bool>(library.attr("is_capturing")());
+    return nb::cast<bool>(library.attr("is_capturing")(gpuOf(device)));
 }
 
 BoundPlan::BoundPlan(Program program, std::shared_ptr<const Interface> interface,
@@ -95,7 +96,7 @@ BoundPlan::BoundPlan(Program program, std::shared_ptr<const Interface> interface
       scalars_(call.scalars()), stream_(place_.launchOptions().stream) {
     // So that any stream finds the tables filled.
     if (planned_.memory.is_valid())
-        place_.library.attr("finish")(place_.device.index);
+        place_.library.attr("finish")(gpuOf(place_.device));
 }
 
 bool BoundPlan::launch(const nb::dict& scalars) {
@@ -160,7 +161,8 @@ Function::Function(Program program, const std::string& target, const std::string
 Place Function::placeOf(const Call& call) const {
     Device device = call.device.value_or(Device{});
     // Planning names any tensor that is elsewhere.
-    if (target_ && runsOnGpu(*target_))
+    const bool mayStayOnHost = target_ && target_->kind == Target::Kind::Sycl && device.kind == Device::Kind::Host;
+    if (target_ && runsOnGpu(*target_) && !mayStayOnHost)
         device.kind = deviceOf(*target_).kind;
     else if (target_)
         device = {};
@@ -173,7 +175,10 @@ Function::Compiled& Function::compiledFor(Device device) {
         return *found;
     Target target = target_.value_or(Target{});
     if (!target_ && device.kind != Device::Kind::Host)
-        target = Target::named(device.kind == Device::Kind::Amd ? "amd" : "nvidia", architecture_);
+        target = Target::named(device.kind == Device::Kind::Amd      ? "amd"
+                               : device.kind == Device::Kind::Nvidia ? "nvidia"
+                                                                     : "sycl",
+                               architecture_);
     target.device = device.index;
     Compiled made = withoutGil([&] {
         const std::shared_ptr<const Backend> backend = backendFor(target);
@@ -228,7 +233,7 @@ Planned Function::makePlan(Call& call, Entry& entry, const Place& place, void* s
         planned.bytes = bytes;
         if (place.device.kind != Device::Kind::Host) {
             const nb::gil_scoped_acquire held;
-            if (nb::object memory = place.library.attr("scratch")(bytes, place.device.index); !memory.is_none()) {
+            if (nb::object memory = place.library.attr("scratch")(bytes, gpuOf(place.device)); !memory.is_none()) {
                 nb::list capsules;
                 planned.memory = std::move(memory);
                 return {std::shared_ptr<void>(), readTensor(planned.memory, capsules).data};
@@ -253,7 +258,7 @@ nb::list Function::call(const nb::dict& inputs, const nb::dict& out) {
     const Place place = placeOf(call);
     const LaunchOptions options = place.launchOptions();
     // Reading them has made them ready for the default stream.
-    if (options.stream != nullptr)
+    if (options.stream != nullptr || place.device.kind == Device::Kind::Sycl)
         makeReady(call.foreignOnGpu, options.stream);
     // Each stream has plans of its own, so that no plan's launches overlap.
     call.geometry.insert(call.geometry.end(), {reinterpret_cast<std::intptr_t>(options.stream),

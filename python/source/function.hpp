@@ -17,6 +17,9 @@ class Backend;
 
 namespace tileroll::python {
 
+/// Lets Ctrl-C end the wait for a binary, and logs each one.
+std::function<void(const CompileProgress&)> watcherOf(std::string subject);
+
 /// The library and the device of a call.
 struct Place {
     nb::object library;

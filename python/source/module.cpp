@@ -1,4 +1,6 @@
+#include "builder.hpp"
 #include "function.hpp"
+#include "sequence.hpp"
 #include "tools.hpp"
 
 #include <tileroll/error.hpp>
@@ -74,6 +76,12 @@ void define(nb::module_& module) {
         .def_prop_ro("plans_made", &Function::plansMade);
 
     defineTools(module);
+    module.def("device_number", [](nb::handle tensor) {
+        nb::list capsules;
+        return readTensor(tensor, capsules).device.index;
+    });
+    defineBuilder(module);
+    defineSequence(module);
 }
 
 } // namespace

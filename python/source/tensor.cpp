@@ -54,8 +54,9 @@ Device deviceOf(const dlpack::Tensor& tensor) {
     case Cuda:
     case CudaManaged: return {Device::Kind::Nvidia, tensor.deviceIndex};
     case Rocm: return {Device::Kind::Amd, tensor.deviceIndex};
+    case OneApi: return {Device::Kind::Sycl, tensor.deviceIndex};
     }
-    throw Error("is on a device other than the CPU or an AMD or NVIDIA GPU");
+    throw Error("is on a device other than the CPU or an AMD, NVIDIA or oneAPI GPU");
 }
 
 Tensor describe(const dlpack::Tensor& tensor, const TensorClass& tensorClass, DataType type) {

@@ -213,10 +213,12 @@ class Function:
         return self._form(tuple(kinds))
 
     def plan(self, /, *args: Any, **kwargs: Any) -> Plan:
-        """As `Kernel.plan`. It gives the results and then the arguments that are written, and has no gradient."""
-        kernel, inputs = self._chosen(args, kwargs)
+        """As `Kernel.plan`. Launching it gives what a call would, with no gradient."""
+        args = self._in_order(args, kwargs)
+        kernel, inputs, results = self._form_for(args)
         try:
-            return Plan(kernel._function, kernel._function.plan(inputs, {}), kernel._pack)
+            bound = kernel._function.plan({name: args[k] for name, k in inputs}, {})
+            return Plan(kernel._function, bound, partial(_returned, results))
         except _core.Error as error:
             raise kernel._recipe.relocated(error) from None
 

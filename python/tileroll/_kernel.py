@@ -207,7 +207,7 @@ class Kernel:
 
 
 def call_operator(kernel: Any, inputs: dict[str, Any]) -> list[Any]:
-    from .torch import call  # noqa: PLC0415
+    from ._operators import call  # noqa: PLC0415
 
     return call(kernel[0], kernel[1], kernel[2], inputs)
 
@@ -231,7 +231,7 @@ def load(
 ) -> Kernel:
     """Reads a description from a file.
 
-    `target` is "cpu", "amd", "nvidia", or "emulate" with an `arch`; by default it follows each call's tensors.
+    `target` is "cpu", "amd", "nvidia", "sycl", or "emulate" with an `arch`; by default it follows each call's tensors.
     `schedule` overrides keys of the description's. With `check_indices`, an index out of range raises `Error`.
     A `differentiable` kernel has gradients, and is an operator to PyTorch's compiler and tracers.
     """

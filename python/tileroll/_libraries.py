@@ -1,6 +1,6 @@
 """What DLPack does not say about a tensor library: how it allocates, and its streams, threads and autograd.
 
-`_core` calls these. A GPU is named by its index, and the host by None. No library is imported before its tensors come.
+`_core` calls these. The host is None where a GPU is asked for. No library is imported before its tensors come.
 """
 
 import importlib
@@ -12,11 +12,13 @@ from contextlib import suppress
 from functools import cache
 from typing import Any, TypeVar
 
-from ._core import Error
+from ._core import Error, device_number
 
 Shape = tuple[int, ...]
 # A shape, strides in elements that leave no gaps, and the type's name in descriptions.
 Wanted = tuple[Shape, Shape, str]
+# "cuda", which is also ROCm, or "xpu", with the number that DLPack gives it.
+Gpu = tuple[str, int]
 Allocator = Callable[[], list[Any]]
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -49,7 +51,7 @@ class Library:
         """A capsule of a tensor that refused `__dlpack__(max_version=...)`, and its type if that differs."""
         return tensor.__dlpack__(), ""
 
-    def allocator(self, wanted: list[Wanted], gpu: int | None) -> Allocator:
+    def allocator(self, wanted: list[Wanted], gpu: Gpu | None) -> Allocator:
         """A function that returns new tensors. They may have other strides, but the same ones every time."""
         module = self._module
         if module is None:
@@ -62,15 +64,15 @@ class Library:
         """0 is OpenMP's count."""
         return 0
 
-    def stream(self, gpu: int) -> int:
+    def stream(self, gpu: Gpu) -> int:
         """0 is the default stream, for which `__dlpack__` has made the tensors ready."""
         return 0
 
-    def scratch(self, size: int, gpu: int) -> Any:
+    def scratch(self, size: int, gpu: Gpu) -> Any:
         """A tensor of that many bytes, or None to leave it to the driver."""
         return None
 
-    def is_capturing(self) -> bool:
+    def is_capturing(self, gpu: Gpu) -> bool:
         """Whether the current stream's work is going into a graph."""
         return False
 
@@ -93,7 +95,7 @@ class NumPy(Library):
         options = {} if bits.flags.writeable else {"max_version": (1, 0)}
         return bits.__dlpack__(**options), tensor.dtype.name
 
-    def allocator(self, wanted: list[Wanted], gpu: int | None) -> Allocator:
+    def allocator(self, wanted: list[Wanted], gpu: Gpu | None) -> Allocator:
         makers = [self._maker(*each) for each in wanted]
         return lambda: [make() for make in makers]
 
@@ -127,7 +129,7 @@ _WORTH_ALIGNING = 1 << 18
 
 
 class Torch(Library):
-    """PyTorch, whose "cuda" is also ROCm."""
+    """PyTorch."""
 
     def __init__(self, module: Any) -> None:
         super().__init__(module)
@@ -165,9 +167,9 @@ class Torch(Library):
             return self._module.utils.dlpack.to_dlpack(tensor.detach().view(self._module.uint8)), name
         return self._module.utils.dlpack.to_dlpack(tensor.detach()), ""
 
-    def allocator(self, wanted: list[Wanted], gpu: int | None) -> Allocator:
+    def allocator(self, wanted: list[Wanted], gpu: Gpu | None) -> Allocator:
         torch = self._module
-        device = torch.device("cpu") if gpu is None else torch.device("cuda", gpu)
+        device = torch.device("cpu") if gpu is None else _torch_device(torch, gpu)
         typed = [(shape, strides, getattr(torch, TYPE_NAMES[name])) for shape, strides, name in wanted]
         empty = torch.empty_strided
         return lambda: [empty(shape, strides, dtype=dtype, device=device) for shape, strides, dtype in typed]
@@ -176,13 +178,14 @@ class Torch(Library):
         count: int = self._module.get_num_threads()
         return count
 
-    def stream(self, gpu: int) -> int:
+    def stream(self, gpu: Gpu) -> int:
         # The public current_stream() takes longer than a launch.
-        handle: int = self._module._C._cuda_getCurrentRawStream(gpu)
+        current = getattr(self._module._C, f"_{gpu[0]}_getCurrentRawStream")
+        handle: int = current(_torch_device(self._module, gpu).index)
         return handle
 
-    def scratch(self, size: int, gpu: int) -> Any:
-        return self._module.empty(size, dtype=self._module.uint8, device=self._module.device("cuda", gpu))
+    def scratch(self, size: int, gpu: Gpu) -> Any:
+        return self._module.empty(size, dtype=self._module.uint8, device=_torch_device(self._module, gpu))
 
     def aliases(self, tensors: list[Any]) -> list[Any]:
         return [each.data if isinstance(each, self._module.Tensor) else each for each in tensors]
@@ -196,17 +199,30 @@ class Torch(Library):
         """Without this, a backward pass that saved one of them would silently use the new values."""
         self._module.autograd.graph.increment_version(tensors)
 
-    def is_capturing(self) -> bool:
-        return bool(self._module.cuda.is_current_stream_capturing())
+    def is_capturing(self, gpu: Gpu) -> bool:
+        return bool(getattr(getattr(self._module, gpu[0]), "is_current_stream_capturing", bool)())
 
-    def finish(self, gpu: int) -> None:
+    def finish(self, gpu: Gpu) -> None:
         """Waits for the current stream."""
-        if not self.is_capturing():
-            self._module.cuda.current_stream(gpu).synchronize()
+        if not self.is_capturing(gpu):
+            getattr(self._module, gpu[0]).current_stream(_torch_device(self._module, gpu)).synchronize()
 
     def share_with_stream(self, scratch: Any) -> None:
         """Keeps the allocator from reusing freed memory before the current stream is done with it."""
-        scratch.record_stream(self._module.cuda.current_stream(scratch.device))
+        scratch.record_stream(getattr(self._module, scratch.device.type).current_stream(scratch.device))
+
+
+def gpu_of(torch: Any, device: Any) -> Gpu:
+    """DLPack counts all of SYCL's devices, and PyTorch only the GPUs that it uses."""
+    return device.type, device_number(torch.empty(1, device=device)) if device.type == "xpu" else device.index
+
+
+@cache
+def _torch_device(torch: Any, gpu: Gpu) -> Any:
+    if gpu[0] == "cuda":
+        return torch.device(*gpu)
+    devices = (torch.device("xpu", index) for index in range(torch.xpu.device_count()))
+    return next(device for device in devices if gpu_of(torch, device) == gpu)
 
 
 @cache
@@ -261,6 +277,10 @@ def refuse_tracing() -> None:
 
 def make_ready(tensor: Any, stream: int) -> None:
     """Has another library order its pending work on a GPU tensor before whatever is next put on `stream`."""
+    # DLPack has no way to name a SYCL queue, so the host waits for the tensor's own.
+    if queue := getattr(tensor, "sycl_queue", None):
+        queue.wait()
+        return
     try:
         tensor.__dlpack__(stream=stream or None, max_version=(1, 3))
     except TypeError:

@@ -32,7 +32,7 @@ public:
     {2}
 }}
 )";
-        constexpr std::string_view onGpu = R"(KERNEL({1}) {0}(const GRID_CONSTANT Arguments arguments) {{
+        constexpr std::string_view onGpu = R"(KERNEL({1}) {0}(PARAMETER(Arguments) arguments) {{
     const i64 item = workgroup() * {1} + workitem(), items = workgroups() * {1}, *buffer = arguments.buffer;
     {2}
 }}

@@ -57,3 +57,11 @@ TEST_CASE("a compiled kernel streams whole rows of a transposition to an odd add
     c.options = withSmallCaches(c.options);
     c.check(cpu());
 }
+
+TEST_CASE("align_stores leaves alone a run whose elements each choose their row") {
+    const Sketch scatter{"x: f32[M, N]; i: i64[1, N]", "y = zeros(M, N).scatter(0, i, x)",
+                         "M: 3, N: 300, i: {min: 0, max: 2}"};
+    Case c = scatter.toCase();
+    c.options = withSmallCaches(c.options);
+    c.check(cpu());
+}

@@ -11,7 +11,7 @@
 namespace tileroll {
 
 struct Device {
-    enum class Kind : std::uint8_t { Host, Amd, Nvidia };
+    enum class Kind : std::uint8_t { Host, Amd, Nvidia, Sycl };
     Kind kind = Kind::Host;
     int index = 0;
     bool operator==(const Device&) const = default;

@@ -62,7 +62,8 @@ public:
     Value operator[](const Value& index) const;
     Value operator[](std::initializer_list<Value> index) const { return (*this)[tuple(index)]; }
     /// What `x` would be after `x[index] = value`.
-    Value with(std::initializer_list<Value> index, const Value& value) const;
+    Value with(const Value& index, const Value& value) const;
+    Value with(std::initializer_list<Value> index, const Value& value) const { return with(tuple(index), value); }
 
     // Python's operators. The rest are the functions "floor_divide", "pow" and "matmul".
     friend Value operator+(const Value& a, const Value& b) { return apply("+", {a, b}); }

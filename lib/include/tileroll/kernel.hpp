@@ -41,14 +41,14 @@ struct CompileOptions {
 };
 
 struct PlanOptions {
-    /// The hipStream_t or CUstream on which the plan's tables are filled.
+    /// The hipStream_t, CUstream or sycl::queue* on which the plan's tables are filled.
     void* stream = nullptr;
     /// Supplies the plan's device memory, aligned to 256 bytes. By default the target's own allocator does.
     std::function<std::shared_ptr<void>(std::size_t bytes)> allocate{};
 };
 
 struct LaunchOptions {
-    /// A hipStream_t or CUstream.
+    /// A hipStream_t, a CUstream, or the address of an in-order sycl::queue.
     void* stream = nullptr;
     /// On `cpu`, the most threads to use; 0 is OpenMP's count.
     int threads = 0;

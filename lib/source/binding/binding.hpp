@@ -24,6 +24,8 @@ public:
     /// The signature and the arguments must outlive it. Tensors must be on `device`.
     Binding(const Signature& signature, const Arguments& arguments, Scope scope, Device device = {});
 
+    Device device() const { return device_; }
+
     const Signature& signature() const { return signature_; }
     /// The length of the lists; 1 where there are none.
     std::size_t items() const { return items_; }

@@ -15,7 +15,11 @@ namespace {
 std::string nameOf(Device device) {
     if (device.kind == Device::Kind::Host)
         return "the host";
-    return fmt::format("{} device {}", device.kind == Device::Kind::Amd ? "amd" : "nvidia", device.index);
+    return fmt::format("{} device {}",
+                       device.kind == Device::Kind::Amd      ? "amd"
+                       : device.kind == Device::Kind::Nvidia ? "nvidia"
+                                                             : "sycl",
+                       device.index);
 }
 
 } // namespace

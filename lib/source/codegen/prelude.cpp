@@ -97,17 +97,18 @@ const std::map<std::string_view, std::vector<Piece>>& piecesByFile() {
     return files;
 }
 
-std::vector<std::string_view> gpuFiles(std::string_view compiler, std::string_view instructions) {
-    return {compiler,         "gpu/compiler",      "common/types",  "gpu/vector", "gpu/maths",
-            "common/library", "common/arithmetic", "common/casts",  instructions, "gpu/memory",
-            "gpu/partial",    "gpu/pairs",         "common/indices"};
+std::vector<std::string_view> gpuFiles(std::vector<std::string_view> compiler, std::string_view instructions) {
+    compiler.insert(compiler.end(),
+                    {"common/types", "gpu/vector", "gpu/maths", "common/library", "common/arithmetic", "common/casts",
+                     instructions, "gpu/memory", "gpu/partial", "gpu/pairs", "common/indices"});
+    return compiler;
 }
 
 std::vector<std::string_view> nvidiaFiles(std::string_view architecture) {
     int capability = 0;
     architecture.remove_prefix(architecture.find('_') + 1);
     std::from_chars(architecture.data(), architecture.data() + architecture.size(), capability);
-    std::vector<std::string_view> files = gpuFiles("nvidia/compiler", "nvidia/instructions");
+    std::vector<std::string_view> files = gpuFiles({"nvidia/compiler", "gpu/compiler"}, "nvidia/instructions");
     if (capability >= 80)
         files.emplace_back("nvidia/sm_80");
     if (capability >= 89)
@@ -116,7 +117,7 @@ std::vector<std::string_view> nvidiaFiles(std::string_view architecture) {
 }
 
 std::vector<std::string_view> amdFiles(std::string_view architecture) {
-    std::vector<std::string_view> files = gpuFiles("amd/compiler", "amd/instructions");
+    std::vector<std::string_view> files = gpuFiles({"amd/compiler", "gpu/compiler"}, "amd/instructions");
     if (architecture.starts_with("gfx942"))
         files.emplace_back("amd/gfx942");
     return files;
@@ -126,6 +127,7 @@ std::vector<std::string_view> filesFor(const Target& target, const Machine& mach
     switch (target.kind) {
     case Target::Kind::Amd: return amdFiles(machine.architecture);
     case Target::Kind::Nvidia: return nvidiaFiles(machine.architecture);
+    case Target::Kind::Sycl: return gpuFiles({"sycl/compiler"}, "sycl/instructions");
     case Target::Kind::Emulate:
         return {"emulate/interface", "emulate/compiler", "common/types",      "common/host",  "gpu/vector",
                 "gpu/maths",         "common/library",   "common/arithmetic", "common/casts", "emulate/instructions",
@@ -166,7 +168,7 @@ void addIndirectUses(const std::vector<const Piece*>& pieces, Identifiers& used)
     }
 }
 
-/// Only the emulator needs these.
+/// HIP and CUDA launch a kernel by its own name.
 std::string withoutExports(std::string_view kernels) {
     std::string kept;
     while (!kernels.empty())
@@ -181,12 +183,15 @@ constexpr std::pair<std::string_view, int Machine::*> machineMacros[] = {{"WAVE_
 } // namespace
 
 std::string withPrelude(const Target& target, const Machine& machine, std::string_view kernels) {
-    const std::string text = target.kind == Target::Kind::Emulate ? std::string(kernels) : withoutExports(kernels);
     const std::vector<const Piece*> pieces = piecesFor(target, machine);
+    const bool exports =
+        std::ranges::any_of(pieces, [](auto* piece) { return piece->defines.contains("EXPORT_KERNEL"); });
+    const std::string text = exports ? std::string(kernels) : withoutExports(kernels);
     Identifiers used = wordsOf(text);
     addIndirectUses(pieces, used);
 
-    std::string source = "namespace tileroll_kernel {\n\n";
+    std::string source(target.kind == Target::Kind::Sycl ? syclInclude : "");
+    source += "namespace tileroll_kernel {\n\n";
     for (const auto& [name, field] : machineMacros)
         if (used.contains(name))
             source += fmt::format("#define {} {}\n\n", name, machine.*field);

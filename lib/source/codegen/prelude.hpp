@@ -17,6 +17,9 @@
 
 namespace tileroll {
 
+/// The start of a SYCL source. No other target's includes anything.
+constexpr std::string_view syclInclude = "#include <sycl/sycl.hpp>\n\n";
+
 /// The complete source: what `kernels` use of the prelude, then `kernels`, in the namespace `tileroll_kernel`.
 std::string withPrelude(const Target& target, const Machine& machine, std::string_view kernels);
 

@@ -36,7 +36,7 @@ public:
         printArguments(entry);
         const Expr workgroup = graph_.coordinates.variable(graph_.workgroup);
         if (graph_.machine.hasWorkitems) {
-            open("{}KERNEL({}) {}(const GRID_CONSTANT {}_Arguments arguments)", graph_.shrink > 0 ? "LARGE_" : "",
+            open("{}KERNEL({}) {}(PARAMETER({}_Arguments) arguments)", graph_.shrink > 0 ? "LARGE_" : "",
                  graph_.workgroupSize, entry, entry);
             if (graph_.sharedBytes > 0)
                 line("{}SHARED(u8, shared_memory, {});", graph_.dynamicSharedBytes() > 0 ? "DYNAMIC_" : "",
@@ -55,7 +55,7 @@ public:
         printBody(ControlGraph::root());
         close();
         if (graph_.machine.hasWorkitems)
-            line("EXPORT_KERNEL({0}, {0}_Arguments)", entry);
+            line("EXPORT_KERNEL({0}, {0}_Arguments, {1}, {2})", entry, graph_.workgroupSize, graph_.sharedBytes);
         return text_;
     }
 

@@ -174,8 +174,8 @@ Value Value::operator[](const Value& index) const {
                   [](ir::Builder& builder, const Objects& x) { return subscript(builder, x[0], x[1]); });
 }
 
-Value Value::with(std::initializer_list<Value> index, const Value& value) const {
-    return derive({*this, tuple(index), value},
+Value Value::with(const Value& index, const Value& value) const {
+    return derive({*this, index, value},
                   [](ir::Builder& builder, const Objects& x) { return withItem(builder, x[0], x[1], x[2]); });
 }
 

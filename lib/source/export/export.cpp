@@ -23,6 +23,8 @@ struct Toolchain {
     std::vector<std::string> command;
     std::string_view runtimeHeader;
     std::string_view deviceFile;
+    /// What is launched for a kernel.
+    std::string_view entry = "tileroll_kernel::{}";
 };
 
 /// The options are those that give the kernel the arithmetic that it has when tileroll compiles it.
@@ -41,6 +43,14 @@ Toolchain toolchainFor(const Target& target) {
                 "#include <cuda_runtime.h>\n#define TILEROLL_GPU(name) cuda##name\n"
                 "#define TILEROLL_COMPUTE_UNITS cudaDevAttrMultiProcessorCount\n",
                 "gpu_device.hpp"};
+    case Target::Kind::Sycl:
+        return {".cpp",
+                {"icpx", "-fsycl", "-std=c++17", "-O2", "-fp-model=precise", "-ffp-contract=off",
+                 "-fno-strict-aliasing", "-foffload-fp32-prec-div", "-foffload-fp32-prec-sqrt",
+                 "-fno-sycl-id-queries-fit-in-int"},
+                "#include <sycl/sycl.hpp>\n",
+                "sycl_device.hpp",
+                "tileroll_kernel::submit<tileroll_kernel::{}>"};
     case Target::Kind::Cpu:
         return {".cpp",
                 {"c++", "-std=c++17", "-O2", "-march=native", "-fopenmp", "-ffp-contract=off", "-fno-math-errno",
@@ -49,7 +59,7 @@ Toolchain toolchainFor(const Target& target) {
                 "host_device.hpp"};
     case Target::Kind::Emulate: break;
     }
-    throw Error("the emulator is part of tileroll, so its kernels cannot be exported: choose cpu, amd or nvidia");
+    throw Error("the emulator is part of tileroll, so its kernels cannot be exported: choose cpu, amd, nvidia or sycl");
 }
 
 /// The files' text without their opening comments. Their includes are moved out, so that it can go in a namespace.
@@ -66,13 +76,13 @@ std::string portableText(const std::vector<std::string_view>& names, std::set<st
 }
 
 /// Under names of its own, so that a program can link several exported kernels.
-std::string kernelText(const std::string& name, const Recipe& recipe) {
+std::string kernelText(const std::string& name, const Recipe& recipe, std::string_view entry) {
     std::string renames = fmt::format("#define tileroll_kernel {}_kernel\n", name), entries;
     std::set<std::string> renamed;
     for (const LaunchRecipe& launch : recipe.launches) {
         if (renamed.insert(launch.entry).second)
             renames += fmt::format("#define {1} {0}_entry_{1}\n", name, launch.entry);
-        entries += fmt::format("reinterpret_cast<const void*>(&tileroll_kernel::{}), ", launch.entry);
+        entries += fmt::format("reinterpret_cast<const void*>(&{}), ", fmt::format(fmt::runtime(entry), launch.entry));
     }
     return fmt::format("{}\n{}\nconst void* {}_launcher::entryOf(int launch) {{\n"
                        "    const void* const entries[] = {{{}nullptr}};\n    return entries[launch];\n}}\n",
@@ -99,7 +109,7 @@ Exported exportKernel(const ir::Program& program, const Recipe& recipe, const Co
         "#include \"{0}.h\"\n\n{2}\n{3}\nnamespace {0}_launcher {{\n{4}\n}} // namespace {0}_launcher\n\n{5}\n{6}",
         interface.name, fmt::join(toolchain.command, " "), toolchain.runtimeHeader, fmt::join(includes, ""), support,
         printLauncher(interface, recipe, gridsOf(recipe, options.target, options.schedule.value_or(program.schedule))),
-        kernelText(interface.name, recipe));
+        kernelText(interface.name, recipe, toolchain.entry));
     return {interface.name, interface.header(), toolchain.extension, std::move(source), std::move(toolchain.command)};
 }
 

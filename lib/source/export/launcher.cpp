@@ -54,11 +54,11 @@ struct Launcher {{
     static constexpr i64 item = 0;
 {values}
     Launcher(const Arguments& given, Binding& binding, void* stream)
-        : arguments(given), plan(std::vector<Plan::Launch>{{{launches}}}) {{
+        : arguments(given), plan(std::vector<Plan::Launch>{{{launches}}}, stream) {{
         [[maybe_unused]] const Call& call = binding.call;
         [[maybe_unused]] const auto& sizes = binding.sizes;
         binding.layOut(plan);
-        plan.allocate();
+        plan.allocate(stream);
 {evaluate}        plan.fill(stream);
     }}
 

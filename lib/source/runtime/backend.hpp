@@ -40,7 +40,7 @@ struct Resources {
 };
 
 struct Binary {
-    /// An AMD code object, a cubin or a shared library.
+    /// An AMD code object, a cubin, SPIR-V or a shared library.
     std::string bytes;
     /// By entry point. Empty for the host compiler.
     std::map<std::string, Resources> resources{};
@@ -112,6 +112,8 @@ public:
     virtual std::shared_ptr<Module> load(const Binary& binary) const = 0;
     /// Whether launches want `Dispatch::ranges`.
     virtual bool checksBounds() const { return false; }
+    /// Whether a device that has memory of its own can also use any of the host's.
+    virtual bool reachesHostMemory() const { return false; }
     /// Lines of (label, value) on the compiler and the device. What is missing is described, not thrown.
     virtual std::vector<std::pair<std::string, std::string>> describe() const = 0;
 
@@ -157,7 +159,7 @@ private:
 /// For `describe`: what `find` returns, or the message of the Error that it throws.
 std::string foundOrWhyNot(const std::function<std::string()>& find);
 
-/// Touches a device only to settle an empty architecture of `amd` or `nvidia`.
+/// Touches a device only to settle an empty architecture of a GPU target.
 std::shared_ptr<Backend> backendFor(const Target& target);
 
 /// One per folder. `backendFor` chooses among them, and gives `emulate` a checked architecture.
@@ -165,5 +167,6 @@ std::shared_ptr<Backend> makeCpuBackend(const Target& target);
 std::shared_ptr<Backend> makeEmulateBackend(const Target& target);
 std::shared_ptr<Backend> makeAmdBackend(const Target& target);
 std::shared_ptr<Backend> makeNvidiaBackend(const Target& target);
+std::shared_ptr<Backend> makeSyclBackend(const Target& target);
 
 } // namespace tileroll

@@ -87,7 +87,7 @@ std::string contentsOf(const std::string& path) {
 }
 
 /// Runs the compiler once for each of `outputs`, side by side, and gives the contents of the last.
-std::string makeFiles(const TemporaryFolder& folder, std::vector<ChildProcess> compilers,
+std::string makeFiles(const TemporaryFolder& folder, std::string_view variable, std::vector<ChildProcess> compilers,
                       const std::vector<std::string>& outputs, const std::stop_token& stop) {
     for (std::size_t i = 0; i < compilers.size(); ++i) {
         compilers[i].command.insert(compilers[i].command.end(), {"-o", outputs[i]});
@@ -102,17 +102,17 @@ std::string makeFiles(const TemporaryFolder& folder, std::vector<ChildProcess> c
         const std::string log = contentsOf(logFile).substr(0, 8000);
         if (log.find(folder.file("kernel")) != std::string::npos && log.find(".cpp:") != std::string::npos)
             throw InternalError(fmt::format("internal error: {} refused the generated source:\n{}", command[0], log));
-        throw EnvironmentError(fmt::format("the C++ compiler {} {}; TILEROLL_CXX chooses another\n{}", command[0],
-                                           WIFSIGNALED(status) ? "was killed" : "made no library", log));
+        throw EnvironmentError(fmt::format("the C++ compiler {} {}; {} chooses another\n{}", command[0],
+                                           WIFSIGNALED(status) ? "was killed" : "made no library", variable, log));
     }
     return made;
 }
 
-Compilation runCompiler(const std::vector<std::string>& command, const std::vector<std::string>& sources,
+Compilation runCompiler(const CompilerCommand& command, const std::vector<std::string>& sources,
                         const std::stop_token& stop) {
     const TemporaryFolder folder;
     const auto compilerOf = [&](const std::vector<std::string>& words) {
-        ChildProcess compiler{command, ""};
+        ChildProcess compiler{command.words, ""};
         compiler.command.insert(compiler.command.end(), words.begin(), words.end());
         return compiler;
     };
@@ -128,10 +128,10 @@ Compilation runCompiler(const std::vector<std::string>& command, const std::vect
             compilers.push_back(compilerOf({"-c", input}));
             input += ".o";
         }
-        makeFiles(folder, std::move(compilers), inputs, stop);
+        makeFiles(folder, command.variable, std::move(compilers), inputs, stop);
     }
-    inputs.insert(inputs.end(), {"-lm", "-lgcc"});
-    return {makeFiles(folder, {compilerOf(inputs)}, {folder.file("kernel.so")}, stop)};
+    inputs.insert(inputs.end(), command.libraries.begin(), command.libraries.end());
+    return {makeFiles(folder, command.variable, {compilerOf(inputs)}, {folder.file("kernel.so")}, stop)};
 }
 
 /// A spelling of the descriptor's path that this process has not used: `dlopen` answers a path that it has seen with
@@ -146,9 +146,9 @@ std::string freshPathOf(const File& file) {
 
 } // namespace
 
-std::string hostCompilerPath() {
-    const std::string chosen = environment("TILEROLL_CXX");
-    const std::string name = chosen.empty() ? "c++" : chosen;
+std::string findCompiler(const char* variable, const std::string& usualName) {
+    const std::string chosen = environment(variable);
+    const std::string name = chosen.empty() ? usualName : chosen;
     const std::string searchPath = environment("PATH");
     std::istringstream folders(name.find('/') != std::string::npos ? "."
                                : searchPath.empty()                ? "/usr/bin"
@@ -160,24 +160,34 @@ std::string hostCompilerPath() {
             return path.string();
     }
     if (!chosen.empty())
-        throw EnvironmentError(fmt::format("TILEROLL_CXX is '{}', which is no program; it takes no options", chosen));
+        throw EnvironmentError(fmt::format("{} is '{}', which is no program; it takes no options", variable, chosen));
+    return "";
+}
+
+std::string hostCompilerPath() {
+    if (std::string path = findCompiler("TILEROLL_CXX", "c++"); !path.empty())
+        return path;
     throw EnvironmentError("the cpu and emulate targets need a C++ compiler, and there is no c++ on PATH: install g++ "
                            "or clang, or set TILEROLL_CXX");
 }
 
-Binary compileForHost(const std::string& source, const std::vector<std::string>& options,
-                      const CompileControl& control) {
+Binary compileWith(const CompilerCommand& compiler, const std::string& source, const CompileControl& control) {
     static const std::string processor = processorIdentity();
-    std::vector<std::string> command = standardOptions();
-    command.insert(command.begin(), hostCompilerPath());
-    command.insert(command.end(), options.begin(), options.end());
-    std::vector<std::string> key = command;
-    key.insert(key.end(), {fileIdentity(command[0]), processor, source});
+    std::vector<std::string> key = compiler.words;
+    key.insert(key.end(), {fileIdentity(compiler.words[0]), processor, source});
     Compilation compilation = Cache::ofUser().obtain(key, [&] {
-        return runCompiler(command, control.split ? control.split(usableProcessors()) : std::vector{source},
+        return runCompiler(compiler, control.split ? control.split(usableProcessors()) : std::vector{source},
                            control.stop);
     });
     return {.bytes = std::move(compilation.bytes), .cached = compilation.cached};
+}
+
+Binary compileForHost(const std::string& source, const std::vector<std::string>& options,
+                      const CompileControl& control) {
+    std::vector<std::string> command = standardOptions();
+    command.insert(command.begin(), hostCompilerPath());
+    command.insert(command.end(), options.begin(), options.end());
+    return compileWith({command, "TILEROLL_CXX", {"-lm", "-lgcc"}}, source, control);
 }
 
 // From memory, so that neither a folder mounted noexec nor a later change to the cache can matter.

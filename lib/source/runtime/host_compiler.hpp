@@ -14,6 +14,20 @@ Binary compileForHost(const std::string& source, const std::vector<std::string>&
 /// The path of that compiler. Throws EnvironmentError if there is none.
 std::string hostCompilerPath();
 
+/// The program that an environment variable names, or else the usual one on PATH. Empty if there is neither.
+std::string findCompiler(const char* variable, const std::string& usualName);
+
+struct CompilerCommand {
+    /// The compiler's path, and its options.
+    std::vector<std::string> words;
+    /// The environment variable that chooses it.
+    std::string_view variable;
+    std::vector<std::string> libraries{};
+};
+
+/// Any compiler that takes a C++ file and `-o`, through the disk cache.
+Binary compileWith(const CompilerCommand& compiler, const std::string& source, const CompileControl& control = {});
+
 /// A result of `compileForHost`, loaded. Each load has its own copy of the library's globals.
 class HostLibrary {
 public:

@@ -1,7 +1,5 @@
 #include "runtime/index_check.hpp"
 
-#include "runtime/targets.hpp"
-
 #include <tileroll/error.hpp>
 
 #include <algorithm>
@@ -9,19 +7,18 @@
 namespace tileroll {
 
 IndexCheck::IndexCheck(std::shared_ptr<const ir::IndexCounts> counts, const Kernel& counter, Arguments arguments,
-                       const PlanOptions& options)
+                       Device device, const PlanOptions& options)
     : counts_(std::move(counts)), backend_(backendFor(counter.target())),
       memory_(backend_->allocate(counts_->places.size() * sizeof(std::int64_t))),
-      plan_(counter.plan(withOwnOutputs(std::move(arguments), counter.target()), {.stream = options.stream})) {}
+      plan_(counter.plan(withOwnOutputs(std::move(arguments), device), {.stream = options.stream})) {}
 
-Arguments IndexCheck::withOwnOutputs(Arguments arguments, const Target& target) const {
+Arguments IndexCheck::withOwnOutputs(Arguments arguments, Device device) const {
     std::erase_if(arguments.tensors, [&](const auto& entry) {
         return std::ranges::count(counts_->program.buffers, entry.first, &Buffer::name) == 0;
     });
     for (std::size_t place = 0; place < counts_->places.size(); ++place)
-        arguments.tensors[counts_->outputFor(place)] = {{.data = static_cast<std::int64_t*>(memory_.get()) + place,
-                                                         .type = DataType::I64,
-                                                         .device = deviceOf(target)}};
+        arguments.tensors[counts_->outputFor(place)] = {
+            {.data = static_cast<std::int64_t*>(memory_.get()) + place, .type = DataType::I64, .device = device}};
     return arguments;
 }
 

@@ -11,7 +11,7 @@ namespace tileroll {
 class IndexCheck {
 public:
     /// `counter` is the kernel of `counts`. `arguments` are those of the program that is checked.
-    IndexCheck(std::shared_ptr<const ir::IndexCounts> counts, const Kernel& counter, Arguments arguments,
+    IndexCheck(std::shared_ptr<const ir::IndexCounts> counts, const Kernel& counter, Arguments arguments, Device device,
                const PlanOptions& options);
 
     void set(std::string_view name, Scalar value) { plan_.set(name, value); }
@@ -19,7 +19,7 @@ public:
     void run(const LaunchOptions& options);
 
 private:
-    Arguments withOwnOutputs(Arguments arguments, const Target& target) const;
+    Arguments withOwnOutputs(Arguments arguments, Device device) const;
 
     std::shared_ptr<const ir::IndexCounts> counts_;
     std::shared_ptr<const Backend> backend_;

@@ -88,6 +88,14 @@ struct Kernel::State {
         return describeCompile(program.ir(), backend->target()) + ": " + watch.reason();
     }
 
+    /// Where the tensors must be.
+    Device deviceFor(const Arguments& arguments) const {
+        for (const auto& [name, views] : arguments.tensors)
+            if (!views.empty() && views[0].device.kind == Device::Kind::Host && backend->reachesHostMemory())
+                return {};
+        return deviceOf(backend->target());
+    }
+
     Coverage coverageFor(Binding& binding) {
         return needs.of(binding, [&](const std::function<void()>& work) {
             Watch watch = watchFor(&binding);
@@ -184,15 +192,15 @@ Kernel::Kernel(Program program, CompileOptions options)
 }
 
 std::map<std::string, std::vector<TensorView>> Kernel::outputsFor(const Arguments& inputs) const {
-    return Binding(*state_->signature, inputs, Binding::Inputs, deviceOf(target())).outputs();
+    return Binding(*state_->signature, inputs, Binding::Inputs, state_->deviceFor(inputs)).outputs();
 }
 
 Plan Kernel::plan(const Arguments& arguments, const PlanOptions& options) const {
-    Binding binding(*state_->signature, arguments, Binding::Everything, deviceOf(target()));
-    const auto indexCheck =
-        state_->indexCounter
-            ? std::make_shared<IndexCheck>(state_->indexCounts, *state_->indexCounter, arguments, options)
-            : nullptr;
+    Binding binding(*state_->signature, arguments, Binding::Everything, state_->deviceFor(arguments));
+    const auto indexCheck = state_->indexCounter
+                                ? std::make_shared<IndexCheck>(state_->indexCounts, *state_->indexCounter, arguments,
+                                                               binding.device(), options)
+                                : nullptr;
     return makePlan(state_->executableFor(state_->coverageFor(binding), &binding), binding, options, indexCheck);
 }
 

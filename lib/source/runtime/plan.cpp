@@ -34,6 +34,8 @@ struct Plan::State {
     std::vector<ByteRange> ranges{};
     /// Whether `values` holds scalars that the arguments do not have yet.
     bool stale = true;
+    /// The host may read its own memory as soon as a launch returns.
+    bool waits = false;
 };
 
 namespace {
@@ -220,6 +222,7 @@ std::int64_t Executable::limit() const {
 Plan makePlan(std::shared_ptr<const Executable> executable, Binding& binding, const PlanOptions& options,
               std::shared_ptr<IndexCheck> indexCheck) {
     auto state = std::make_shared<Plan::State>(Plan::State{std::move(executable), std::move(indexCheck)});
+    state->waits = binding.device().kind == Device::Kind::Host && runsOnGpu(state->executable->backend->target());
     Planner(*state, binding, options).run();
     return Plan(std::move(state));
 }
@@ -268,6 +271,8 @@ void Plan::launch(const LaunchOptions& options) {
             kernel.entry->launch(dispatch);
         }
     }
+    if (plan.waits)
+        executable.backend->synchronize(options.stream);
 }
 
 int Plan::launches() const {

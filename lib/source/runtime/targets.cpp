@@ -29,6 +29,7 @@ constexpr Row targets[] = {
      [](const Target& target) { return makeEmulateBackend({Kind::Emulate, machineFor(target).architecture}); }},
     {Kind::Amd, "amd", Device::Kind::Amd, makeAmdBackend},
     {Kind::Nvidia, "nvidia", Device::Kind::Nvidia, makeNvidiaBackend},
+    {Kind::Sycl, "sycl", Device::Kind::Sycl, makeSyclBackend},
 };
 
 const Row& rowOf(Kind kind) {
@@ -41,7 +42,9 @@ const Row& rowOf(Kind kind) {
 Kind kindNamed(std::string_view name, std::string_view architecture) {
     if (name == "auto") {
         if (!architecture.empty())
-            return architecture.starts_with("sm") ? Kind::Nvidia : Kind::Amd;
+            return architecture.starts_with("sm")   ? Kind::Nvidia
+                   : architecture.starts_with("sg") ? Kind::Sycl
+                                                    : Kind::Amd;
         return hasAmdGpu() ? Kind::Amd : hasNvidiaGpu() ? Kind::Nvidia : Kind::Cpu;
     }
     std::vector<std::string> known = {"auto"};

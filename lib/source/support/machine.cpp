@@ -76,6 +76,14 @@ Machine nvidia(Unit unit) {
     return machine;
 }
 
+/// What SYCL promises of any device, with sub-groups of a given width.
+Machine sycl(int waveSize) {
+    Machine machine = anyGpu(Vendor::Intel, waveSize, 32, 128, Unit::None);
+    // Kernel arguments are portable up to 1 KB.
+    machine.mostArguments = 128;
+    return machine;
+}
+
 struct Family {
     Machine machine;
     /// What may follow a name, with + or -, in this order: "gfx90a:sramecc+:xnack-".
@@ -98,6 +106,9 @@ const std::vector<Family>& families() {
         {nvidia(Unit::None), {}, {"sm_70", "sm_72", "sm_75"}},
         {nvidia(Unit::Mma), {}, {"sm_80", "sm_86", "sm_87", "sm_88", "sm_89"}},
         {nvidia(Unit::Mma), {}, {"sm_90", "sm_90a", "sm_100", "sm_101", "sm_103", "sm_110", "sm_120", "sm_121"}},
+        {sycl(8), {}, {"sg8"}},
+        {sycl(16), {}, {"sg16"}},
+        {sycl(32), {}, {"sg32"}},
     };
     return table;
 }
@@ -133,6 +144,12 @@ std::int64_t cacheBytesAt(int level) {
     if (std::ifstream(fmt::format("/sys/devices/system/cpu/cpu0/cache/index{}/size", level)) >> kibibytes)
         return kibibytes << 10;
     return std::max(sysconf(level == 2 ? _SC_LEVEL2_CACHE_SIZE : _SC_LEVEL3_CACHE_SIZE), 0L);
+}
+
+Target::Kind kindOf(Vendor vendor) {
+    return vendor == Vendor::Amd      ? Target::Kind::Amd
+           : vendor == Vendor::Nvidia ? Target::Kind::Nvidia
+                                      : Target::Kind::Sycl;
 }
 
 Machine hostMachine() {
@@ -182,7 +199,7 @@ Machine hostMachine() {
 Machine machineFor(const Target& target) {
     if (target.kind == Target::Kind::Cpu) {
         if (!target.architecture.empty())
-            throw Error(fmt::format("the cpu target takes no architecture; '{}' needs emulate, amd or nvidia",
+            throw Error(fmt::format("the cpu target takes no architecture; '{}' needs emulate, amd, nvidia or sycl",
                                     target.architecture));
         static const Machine host = hostMachine();
         return host;
@@ -196,10 +213,13 @@ Machine machineFor(const Target& target) {
     const std::string name = architecture.substr(0, architecture.find(':'));
     const Family& family = familyOf(name);
     checkFeatures(family, name, std::string_view(architecture).substr(name.size()));
-    const bool isAmd = family.machine.vendor == Vendor::Amd;
-    if (target.kind == (isAmd ? Target::Kind::Nvidia : Target::Kind::Amd))
-        throw Error(fmt::format("{} is an architecture of the {} target, not of {}", name, isAmd ? "amd" : "nvidia",
-                                isAmd ? "nvidia" : "amd"));
+    const auto nameOf = [](Target::Kind kind) {
+        return kind == Target::Kind::Amd ? "amd" : kind == Target::Kind::Nvidia ? "nvidia" : "sycl";
+    };
+    if (const Target::Kind own = kindOf(family.machine.vendor);
+        target.kind != own && target.kind != Target::Kind::Emulate)
+        throw Error(
+            fmt::format("{} is an architecture of the {} target, not of {}", name, nameOf(own), nameOf(target.kind)));
     Machine machine = family.machine;
     machine.architecture = name;
     return machine;

@@ -9,7 +9,7 @@
 namespace tileroll {
 
 struct Machine {
-    enum class Vendor : std::uint8_t { Host, Amd, Nvidia };
+    enum class Vendor : std::uint8_t { Host, Amd, Nvidia, Intel };
     enum class MatrixUnit : std::uint8_t { None, Mma, MfmaOfCdna2, MfmaOfCdna3, WmmaOfRdna3, WmmaOfRdna4 };
 
     /// Sizes that were found by measuring.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <stdexcept>
 #include <string>
 
@@ -14,15 +15,11 @@ inline void succeed(TILEROLL_GPU(Error_t) status, const char* action) {
         throw std::runtime_error(std::string("cannot ") + action + ": " + TILEROLL_GPU(GetErrorString)(status));
 }
 
-inline void* allocate(std::size_t bytes) {
+/// Its release waits for the launches that use it.
+inline std::shared_ptr<void> allocate(std::size_t bytes, void*) {
     void* memory = nullptr;
     succeed(TILEROLL_GPU(Malloc)(&memory, bytes), "allocate the plan's memory");
-    return memory;
-}
-
-/// Waits for the launches that use it.
-inline void release(void* memory) {
-    static_cast<void>(TILEROLL_GPU(Free)(memory));
+    return {memory, [](void* pointer) { static_cast<void>(TILEROLL_GPU(Free)(pointer)); }};
 }
 
 inline void upload(void* to, const void* from, std::size_t bytes, void* stream) {
@@ -34,7 +31,7 @@ inline void zero(void* memory, std::size_t bytes, void* stream) {
     succeed(TILEROLL_GPU(MemsetAsync)(memory, 0, bytes, static_cast<Stream>(stream)), "clear the plan's memory");
 }
 
-inline std::int64_t residentWorkgroups(const void* entry, int workgroupSize, int sharedBytes) {
+inline std::int64_t residentWorkgroups(const void* entry, int workgroupSize, int sharedBytes, void*) {
     int current = 0, units = 0, each = 0;
     if (sharedBytes > 0)
         succeed(

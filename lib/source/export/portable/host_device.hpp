@@ -7,16 +7,14 @@
 #include <cfenv>
 #include <cstdint>
 #include <cstring>
+#include <memory>
 #include <new>
 
 namespace tileroll::portable::device {
 
-inline void* allocate(std::size_t bytes) {
-    return ::operator new(bytes, std::align_val_t{256});
-}
-
-inline void release(void* memory) {
-    ::operator delete(memory, std::align_val_t{256});
+inline std::shared_ptr<void> allocate(std::size_t bytes, void*) {
+    constexpr std::align_val_t alignment{256};
+    return {::operator new(bytes, alignment), [](void* memory) { ::operator delete(memory, alignment); }};
 }
 
 inline void upload(void* to, const void* from, std::size_t bytes, void*) {
@@ -27,7 +25,7 @@ inline void zero(void* memory, std::size_t bytes, void*) {
     std::memset(memory, 0, bytes);
 }
 
-inline std::int64_t residentWorkgroups(const void*, int, int) {
+inline std::int64_t residentWorkgroups(const void*, int, int, void*) {
 #ifdef _OPENMP
     return omp_get_max_threads();
 #else

@@ -26,10 +26,10 @@ public:
         i64 workgroups = 0;
     };
 
-    explicit Plan(std::vector<Launch> kernels) : launches(std::move(kernels)) {
+    Plan(std::vector<Launch> kernels, void* stream) : launches(std::move(kernels)) {
         for (Launch& launch : launches) {
             const i64 resident =
-                device::residentWorkgroups(launch.entry, launch.grid.workgroupSize, launch.grid.sharedBytes);
+                device::residentWorkgroups(launch.entry, launch.grid.workgroupSize, launch.grid.sharedBytes, stream);
             workgroups = std::max(workgroups, launch.grid.limit(resident));
             launch.workgroups = launch.grid.planned(resident);
         }
@@ -43,10 +43,10 @@ public:
 
     i64 memory() const { return reinterpret_cast<i64>(memory_.get()); }
 
-    void allocate() {
+    void allocate(void* stream) {
         tables.resize(layout[0]);
         if (layout[2] > 0)
-            memory_.reset(device::allocate(layout[2]));
+            memory_ = device::allocate(layout[2], stream);
     }
 
     void fill(void* stream) const {
@@ -62,17 +62,17 @@ public:
         for (Launch& next : launches)
             for (i64 first = 0; first < next.tiles; first += next.grid.persistent ? next.tiles : next.workgroups) {
                 setArguments(first);
-                const i64 grid =
-                    next.grid.followsThreads()
-                        ? next.grid.forThreads(device::residentWorkgroups(next.entry, 1, 0), next.work, next.workgroups)
-                        : next.workgroups;
+                const i64 grid = next.grid.followsThreads()
+                                     ? next.grid.forThreads(device::residentWorkgroups(next.entry, 1, 0, stream),
+                                                            next.work, next.workgroups)
+                                     : next.workgroups;
                 device::launch(next.entry, std::min(grid, next.tiles - first), next.grid.workgroupSize,
                                next.grid.sharedBytes, next.arguments.data(), next.work, stream);
             }
     }
 
 private:
-    std::unique_ptr<void, void (*)(void*)> memory_{nullptr, device::release};
+    std::shared_ptr<void> memory_;
 };
 
 inline std::string& lastError() {

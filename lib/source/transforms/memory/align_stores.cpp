@@ -57,6 +57,12 @@ std::optional<Run> findRun(const KernelGraph& graph, OperationId lanes) {
         coefficientOf(place.offset, graph.variableOf(lanes)) != Expr(1))
         return std::nullopt;
 
+    // A scatter's elements each go to a place of their own.
+    const auto steersStore = [&](OperationId id) {
+        return dependsOn(place.offset, graph.control.get<op::Load>(id).result);
+    };
+    if (std::ranges::any_of(graph.control.all<op::Load>(lanes), steersStore))
+        return std::nullopt;
     const int boundary = std::min(bytes, graph.machine.cacheLineBytes) / elementBytes;
     if (isMultipleOf(place.offset - graph.variableOf(lanes), boundary).isTrue() || !waitsForMemory(graph, lanes) ||
         !canMove(graph, vectors, lanes))

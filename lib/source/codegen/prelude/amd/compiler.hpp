@@ -6,8 +6,8 @@
 // piece: KERNEL
 #define KERNEL(size) extern "C" __global__ __attribute__((amdgpu_flat_work_group_size(1, size))) void
 
-// piece: GRID_CONSTANT
-#define GRID_CONSTANT
+// piece: PARAMETER
+#define PARAMETER(T) const T
 
 // piece: Words2 Words4
 typedef unsigned Words2 __attribute__((ext_vector_type(2), may_alias));

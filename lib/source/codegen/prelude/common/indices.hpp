@@ -21,6 +21,8 @@ template <class I> INLINE i32 divide(I n, i32 reciprocal, int shift) {
 template <class I> INLINE i64 divide(I n, i64 reciprocal, int shift) {
 #ifdef __CUDA_ARCH__
     return i64(__umul64hi(2 * u64(n), u64(reciprocal)) >> shift);
+#elif defined(SYCL_LANGUAGE_VERSION)
+    return i64(sycl::mul_hi(2 * u64(n), u64(reciprocal)) >> shift);
 #else
     return i64(u64(__uint128_t(2 * u64(n)) * u64(reciprocal) >> 64) >> shift);
 #endif

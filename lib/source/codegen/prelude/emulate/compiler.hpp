@@ -6,21 +6,22 @@
 // piece: UNROLL
 #define UNROLL
 
-// piece: FROM_C
+// piece: FROM_C FROM_C_F32
 #define FROM_C(name) __builtin_##name
+#define FROM_C_F32(name) __builtin_##name##f
 
 // piece: KERNEL
 #define KERNEL(size) static void
 
-// piece: GRID_CONSTANT
-#define GRID_CONSTANT
+// piece: PARAMETER
+#define PARAMETER(T) const T
 
 // piece: emulator tileroll_connect
 static const Emulator* emulator;
 extern "C" void tileroll_connect(const Emulator* calls) { emulator = calls; }
 
 // piece: EXPORT_KERNEL
-#define EXPORT_KERNEL(name, Arguments)                                                                                 \
+#define EXPORT_KERNEL(name, Arguments, ...)                                                                            \
     extern "C" void tileroll_run_##name(const Arguments* arguments) {                                                  \
         static_cast<void>(emulator);                                                                                   \
         name(*arguments);                                                                                              \

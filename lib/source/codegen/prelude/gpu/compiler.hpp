@@ -1,7 +1,8 @@
 // What the compilers of real GPUs share.
 
-// piece: FROM_C
+// piece: FROM_C FROM_C_F32
 #define FROM_C(name) ::name
+#define FROM_C_F32(name) ::name##f
 
 // piece: UNROLL
 #define UNROLL _Pragma("unroll")

@@ -8,23 +8,23 @@
 
 // piece: LIBRARY_FUNCTION
 #define LIBRARY_FUNCTION(name)                                                                                         \
-    INLINE f32 name(f32 x) { return FROM_C(name##f)(x); }                                                              \
+    INLINE f32 name(f32 x) { return FROM_C_F32(name)(x); }                                                             \
     INLINE f64 name(f64 x) { return FROM_C(name)(x); }                                                                 \
     LANEWISE(name)
 
 // piece: LIBRARY_FUNCTION_OF_TWO
 #define LIBRARY_FUNCTION_OF_TWO(name)                                                                                  \
-    INLINE f32 name(f32 a, f32 b) { return FROM_C(name##f)(a, b); }                                                    \
+    INLINE f32 name(f32 a, f32 b) { return FROM_C_F32(name)(a, b); }                                                   \
     INLINE f64 name(f64 a, f64 b) { return FROM_C(name)(a, b); }                                                       \
     LANEWISE(name)
 
 // piece: fma
-INLINE f32 fma(f32 a, f32 b, f32 c) { return FROM_C(fmaf)(a, b, c); }
+INLINE f32 fma(f32 a, f32 b, f32 c) { return FROM_C_F32(fma)(a, b, c); }
 INLINE f64 fma(f64 a, f64 b, f64 c) { return FROM_C(fma)(a, b, c); }
 LANEWISE(fma)
 
 // piece: round
-INLINE f32 round(f32 x) { return FROM_C(rintf)(x); }
+INLINE f32 round(f32 x) { return FROM_C_F32(rint)(x); }
 INLINE f64 round(f64 x) { return FROM_C(rint)(x); }
 LANEWISE(round)
 

@@ -6,9 +6,9 @@
 // piece: KERNEL
 #define KERNEL(size) extern "C" __global__ __launch_bounds__(size) void
 
-// piece: GRID_CONSTANT
+// piece: PARAMETER
 // Lets a kernel take the address of its arguments without a private copy of them.
-#define GRID_CONSTANT __grid_constant__
+#define PARAMETER(T) const __grid_constant__ T
 
 // piece: Words2 Words4
 using Words2 = ::uint2;
