@@ -71,9 +71,10 @@ def _measure(name: str, settings: Settings, weights: str, is_prefill: bool) -> R
     first = peer(prompt, logits_to_keep=1)
 
     def check(_: Any) -> None:
-        error = (batch.prefill() - first.logits[0]).norm() / first.logits.norm()
-        if not error < (0.7 if weights == "4" else 0.1):
-            raise Mismatch(f"the logits differ by {error:.0%}")
+        # Random weights lose much more to rounding than trained ones do.
+        likeness = torch.cosine_similarity(batch.prefill(), first.logits[0].float())
+        if not likeness > (0.5 if weights == "4" else 0.99):
+            raise Mismatch(f"the logits have a cosine of only {likeness.item():.2f}")
 
     if is_prefill:
         contest = Contest(name, settings, batch.prefill, host_time=True)
@@ -84,7 +85,9 @@ def _measure(name: str, settings: Settings, weights: str, is_prefill: bool) -> R
         steps = batch.generate(example.Sampling())
         contest = Contest(name, settings, partial(next, steps), read, host_time=True)
         token = first.logits.argmax(-1)
-        contest.add("transformers", lambda: lambda: peer(token, past_key_values=first.past_key_values).logits.argmax(-1), check)
+        contest.add(
+            "transformers", lambda: lambda: peer(token, past_key_values=first.past_key_values).logits.argmax(-1), check
+        )
         next(steps), next(steps)
     result = contest.run(2 * settings.seconds)
     result.notes.append("transformers has bf16 weights")

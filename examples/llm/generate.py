@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import sys
 import time
 from importlib import import_module
@@ -86,4 +87,6 @@ def main() -> int:
 
 
 if __name__ == "__main__":
+    # Has PyTorch allocate in huge pages, from which the weights are read faster.
+    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
     sys.exit(main())

@@ -31,9 +31,14 @@ def quantize_to_8_bits(matrices: list[Tensor]) -> Tensor:
 @tileroll.kernel
 def quantize_to_4_bits(matrices: list[Tensor]) -> Tensor:
     groups = F.pad(matrices.float(), (0, -matrices.size(1) % GROUP)).unflatten(1, (-1, 8, 16))
-    scale = groups.abs().amax((2, 3), keepdim=True).clamp_min(1e-30) / 7.5
-    codes = (groups / scale).floor().clamp(-8, 7).int() + 8
-    return (codes << 4 * torch.arange(8, dtype=torch.int32)[:, None]).sum(2, dtype=torch.int32), scale.flatten(1)
+    scale = groups.abs().amax((2, 3), keepdim=True).clamp_min(1e-30) / 7.49
+    nibbles = (groups / scale).round().int() & 15
+    return (nibbles << (28 - nibble_shifts())).sum(2, dtype=torch.int32), scale.flatten(1)
+
+
+def nibble_shifts() -> Tensor:
+    """What brings each nibble to the top of its word."""
+    return 4 * torch.arange(8, dtype=torch.int32)[:, None]
 
 
 def dequantized(weight: Tensor, scale: Tensor) -> Tensor:
@@ -42,17 +47,20 @@ def dequantized(weight: Tensor, scale: Tensor) -> Tensor:
         return weight
     if weight.ndim == 2:
         return weight.float() * scale
-    codes = (weight[:, :, None] >> 4 * torch.arange(8, dtype=torch.int32)[:, None]) & 15
-    return ((codes.float() - 7.5) * scale[:, :, None, None]).flatten(1)
+    # Sizes are symbolic unless the code names them, and unpacking is fast only if this one is known.
+    words = weight.expand(-1, -1, 16)
+    codes = words[:, :, None] << nibble_shifts() >> 28
+    return (codes.float() * scale[:, :, None, None]).flatten(1)
 
 
 def linear(x: Tensor, weight: Tensor, scale: Tensor, bias: Tensor, in_bf16: bool) -> Tensor:
-    matrix = dequantized(weight, scale)
+    # A scale for a whole row can wait until the row has been added up.
+    matrix = dequantized(weight, scale) if weight.ndim == 3 else weight
     if weight.ndim == 3:
         x = F.pad(x, (0, matrix.size(1) - x.size(1)))
-    if in_bf16:
-        x, matrix = x.bfloat16(), matrix.bfloat16()
-    y = x @ matrix.T
+    y = x.bfloat16() @ matrix.bfloat16().T if in_bf16 else x @ matrix.float().T
+    if scale is not None and weight.ndim == 2:
+        y = y * scale.T
     return y if bias is None else y + bias
 
 
@@ -123,7 +131,11 @@ def attend(q: Tensor, pages: Tensor, positions: Tensor, keys: Tensor, values: Te
 
 @tileroll.kernel
 def attend_prompts(
-    q: Annotated[Tensor, "f32[T, K * G, D]"], lengths: list[int], pages: Tensor, keys: Annotated[Tensor, "[P, K, 16, D]"], values: Annotated[Tensor, "[P, K, 16, D]"]
+    q: Annotated[Tensor, "f32[T, K * G, D]"],
+    lengths: list[int],
+    pages: Tensor,
+    keys: Annotated[Tensor, "[P, K, 16, D]"],
+    values: Annotated[Tensor, "[P, K, 16, D]"],
 ) -> Tensor:
     prompt = q.split(lengths)
     return torch.cat(attend(prompt, pages.unbind(), torch.arange(prompt.size(0)), keys, values))
@@ -131,7 +143,11 @@ def attend_prompts(
 
 @tileroll.kernel
 def attend_next(
-    q: Annotated[Tensor, "f32[B, K * G, D]"], positions: Annotated[Tensor, "[B]"], pages: Annotated[Tensor, "[B, L]"], keys: Annotated[Tensor, "[P, K, 16, D]"], values: Annotated[Tensor, "[P, K, 16, D]"]
+    q: Annotated[Tensor, "f32[B, K * G, D]"],
+    positions: Annotated[Tensor, "[B]"],
+    pages: Annotated[Tensor, "[B, L]"],
+    keys: Annotated[Tensor, "[P, K, 16, D]"],
+    values: Annotated[Tensor, "[P, K, 16, D]"],
 ) -> Tensor:
     return attend(q[:, None], pages, positions[:, None], keys, values)[:, 0]
 

@@ -181,5 +181,5 @@ TEST_CASE_METHOD(Client, "bench counts the bytes that must move, and goes on aft
 }
 
 TEST_CASE_METHOD(Client, "info lists every target, present or not") {
-    CHECK(succeed("info --json").json()["targets"].size() == 4);
+    CHECK(succeed("info --json").json()["targets"].size() == 5);
 }

@@ -14,7 +14,8 @@ constexpr int longestChunk = 128;
 int chunkOf(const Factor& factor, const Expr& k) {
     std::int64_t chunk = 1;
     for (const Expr& e : factor.uses) {
-        const bool divides = e.type().isIndex && e.op() == Op::Mod && dependsOn(e.operand(0), k);
+        const bool divides =
+            e.type().isIndex && (e.op() == Op::Mod || e.op() == Op::FloorDiv) && dependsOn(e.operand(0), k);
         if (const std::int64_t divisor = divides ? e.operand(1).asInteger().value_or(1) : 1;
             longestChunk % divisor == 0)
             chunk = std::lcm(chunk, divisor);

@@ -27,6 +27,7 @@ public:
         : graph_(graph), path_(path), product_(withShortSideLeft(graph, std::move(product))),
           left_(product_.factors[0]), right_(product_.factors[1]),
           tiles_(graph, {graph, left_.type(), right_.type(), product_.sum.type().element}), unit_(tiles_.unit) {
+        tiles_.streamsLargeFactors = !isShallow();
         chooseShape();
         path.notes.push_back(fmt::format("tiles of {} by {}, {} deep, with {} by {} sums in registers", height_, width_,
                                          depth_, block_[0], block_[1]));
@@ -115,9 +116,9 @@ private:
         if (!asked.empty() || isFew_.isFalse() || isFew_.time() > Time::Plan)
             return;
         if (right_.alongDepth)
-            fewDepth_ = roundUp(std::min<std::int64_t>(depth_ * longerRuns, most[2]), tiles_.depthGrain(right_));
-        else
-            fewWidth_ = roundUp(std::min<std::int64_t>(width_ * longerRuns, most[1]), block_[1]);
+            fewDepth_ = roundUp(std::min<std::int64_t>(2 * depth_ * longerRuns, most[2]), tiles_.depthGrain(right_));
+        fewWidth_ =
+            roundUp(std::min<std::int64_t>(width_ * longerRuns / (right_.alongDepth ? 4 : 1), most[1]), block_[1]);
     }
 
     /// How many parts to cut each of `tiles` into, so that every thread has one.

@@ -56,7 +56,11 @@ int VectorTiles::fewRowsFor(const Factor& factor) {
 }
 
 int VectorTiles::wordsPerStep(const Factor& streamed) const {
-    return std::max({streamed.chunk, streamed.period * unit.lanes, unit.group * unit.lanes}) / unit.group;
+    // A step asks the cache for one line.
+    const int line = streamsLargeFactors && streamed.alongDepth && streamed.contiguousBytes > 0 && unit.lanes > 1
+                         ? graph_.machine.cacheLineBytes / streamed.contiguousBytes
+                         : 0;
+    return std::max({streamed.chunk, streamed.period * unit.lanes, unit.group * unit.lanes, line}) / unit.group;
 }
 
 int VectorTiles::depthGrain(const Factor& streamed) const {
@@ -78,10 +82,16 @@ void VectorTiles::streamAlongDepth(Block& block, const op::TileView& sums, const
     const int step = wordsPerStep(streamed.factor), lanes = unit.lanes;
     // The results that are neighbours in `sums` are numbered together.
     const bool byRows = sums.axes[0].stride == 1;
+    // Memory is fastest for several long runs, so a large factor's lines come from the four quarters of its block.
+    const Expr quarter = ceilDiv(streamed.own.count, linesAtOnce);
+    const auto lineAt = [&](const Expr& j, int line) {
+        return streamsLargeFactors ? floorDiv(j, linesAtOnce) + line * quarter : j + line;
+    };
     const auto numberOf = [&](int row, int line) { return byRows ? line * height + row : row * linesAtOnce + line; };
-    const Expr lineBytes =
-        graph_.coordinates[streamed.factor.depth].extent * std::max(streamed.factor.contiguousBytes, 1);
-    const Expr ahead = linesAhead(lineBytes, linesAtOnce);
+    const int bytes = std::max(streamed.factor.contiguousBytes, 1);
+    const Expr ahead = linesAhead(graph_.coordinates[streamed.factor.depth].extent * bytes, linesAtOnce);
+    // Of packed weights, two take a byte.
+    const int depthAhead = streamAheadBytes / linesAtOnce / bytes * (streamed.factor.chunk > 1 ? 2 : 1);
     // Past the end the last line is read again, which needs no guard.
     const Expr lines = graph_.coordinates[streamed.factor.axis].extent;
     const auto within = [&](const Expr& line) {
@@ -96,39 +106,40 @@ void VectorTiles::streamAlongDepth(Block& block, const op::TileView& sums, const
                                                              .size = height * linesAtOnce * lanes});
                     for (int n = 0; n < height * linesAtOnce; ++n)
                         patch.store(partial, zero(Type(unit.sum, lanes)), n * lanes);
-                    const auto multiplyLine = [&](Block& body, int line, const Expr& k) {
-                        streamed.prefetch(body, j + line + ahead, k * unit.group);
-                        for (int number = 0; number < step / lanes; ++number) {
-                            const Expr words =
-                                wordsAlongDepth(body, streamed, within(j + line), k, number, &streamed.factor);
-                            for (int row = 0; row < height; ++row) {
-                                const int offset = numberOf(row, line) * lanes;
-                                const Expr other =
-                                    loadLanes(graph_, body, few.storage,
-                                              few.at(min(i + row, rows.count - 1), k + number * lanes), lanes);
-                                body.store(
-                                    partial,
-                                    unit.multiplyAdd(other, words, loadLanes(graph_, body, partial, offset, lanes)),
-                                    offset);
-                            }
+                    const auto multiplyVector = [&](Block& body, int line, const Expr& k, int number) {
+                        if (number == 0 && streamsLargeFactors)
+                            streamed.prefetch(body, lineAt(j, line), k * unit.group + depthAhead);
+                        else if (number == 0)
+                            streamed.prefetch(body, j + line + ahead, k * unit.group);
+                        const Expr words =
+                            wordsAlongDepth(body, streamed, within(lineAt(j, line)), k, number, &streamed.factor);
+                        for (int row = 0; row < height; ++row) {
+                            const int offset = numberOf(row, line) * lanes;
+                            const Expr other =
+                                loadLanes(graph_, body, few.storage,
+                                          few.at(min(i + row, rows.count - 1), k + number * lanes), lanes);
+                            body.store(partial,
+                                       unit.multiplyAdd(other, words, loadLanes(graph_, body, partial, offset, lanes)),
+                                       offset);
                         }
                     };
+                    // The lines take turns, so that an addition need not wait for the one before it.
                     inSteps(graph_, patch, "depth", wordsIn(streamed.depth), streamed.depth.most / unit.group, step,
                             [&](Block& steps, const Expr& k) {
                                 asOneBlock(steps, [&](Block& body) {
-                                    for (int line = 0; line < linesAtOnce; ++line)
-                                        multiplyLine(body, line, k);
+                                    for (int n = 0; n < step / lanes * linesAtOnce; ++n)
+                                        multiplyVector(body, n % linesAtOnce, k, n / linesAtOnce);
                                 });
                             });
                     std::vector<Expr> vectors;
                     for (int n = 0; n < height * linesAtOnce; ++n)
                         vectors.push_back(loadLanes(graph_, patch, partial, n * lanes, lanes));
                     vectors = sumsOfLanes(std::move(vectors));
-                    const int run = std::min(byRows ? height : linesAtOnce, lanes);
+                    const int run = std::min(byRows ? height : streamsLargeFactors ? 1 : linesAtOnce, lanes);
                     for (int row = 0; row < height; row += byRows ? run : 1)
                         for (int line = 0; line < linesAtOnce; line += byRows ? 1 : run) {
                             const int n = numberOf(row, line);
-                            const Expr offset = sums.at(i + row, j + line),
+                            const Expr offset = sums.at(i + row, lineAt(j, line)),
                                        sum = someLanes(vectors[n / lanes], n % lanes, run);
                             const Expr before = loadLanes(graph_, patch, sums.storage, offset, run);
                             patch.store(sums.storage, select(adds, before + sum, sum), offset);

@@ -48,6 +48,8 @@ public:
                 const FactorBlock& streamed, const Expr& adds = boolean(true));
 
     VectorUnit unit;
+    /// What it streams is likely to be far from the cache, and in long runs.
+    bool streamsLargeFactors = false;
 
 private:
     Expr wordsIn(const Span& depth) const { return ceilDiv(depth.count, unit.group); }

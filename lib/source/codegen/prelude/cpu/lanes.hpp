@@ -20,6 +20,9 @@ INLINE Vec<T, sizeof...(I)> permute_register(Vec<T, N> a, Vec<T, N> b, Sequence<
         using Pair = Register<Unsigned<N * sizeof(T)>, 1>;
         const Vec<T, 2 * N> both = Register<T, N>(Pair{Pair(a.v)[0], Pair(b.v)[0]});
         return permute<I...>(both, both);
+    } else if constexpr (is_same<T, f64> && (N == 8 || M == 8)) {
+        // g++ 12 takes some permutations of eight f64, such as 0 1 4 3 4 5 6 7, for ones that keep within pairs.
+        return Register<T, M>(permute<I...>(Vec<i64, N>(Register<i64, N>(a.v)), Vec<i64, N>(Register<i64, N>(b.v))).v);
     } else {
         return Register<T, M>(__builtin_shufflevector(a.v, b.v,
                                                       (K >= M            ? -1
