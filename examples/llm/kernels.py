@@ -8,28 +8,29 @@ import torch
 import torch.nn.functional as F
 
 Tensor = Any
+Tensors = Any  # a list, of which the function sees one item
 PAGE = 16  # tokens in a page of the cache
 GROUP = 128  # 4-bit weights that share a scale. They are the nibbles of 16 words, each word's 16 columns apart.
 
 
 @tileroll.kernel
-def join(parts: list[Tensor]) -> Tensor:
+def join(parts: Tensors) -> Tensor:
     return torch.cat(parts)
 
 
 @tileroll.kernel
-def convert(matrices: list[Tensor], dtype: torch.dtype) -> Tensor:
+def convert(matrices: Tensors, dtype: torch.dtype) -> Tensor:
     return matrices.to(dtype)
 
 
 @tileroll.kernel
-def quantize_to_8_bits(matrices: list[Tensor]) -> Tensor:
+def quantize_to_8_bits(matrices: Tensors) -> Tensor:
     scale = matrices.float().abs().amax(-1, keepdim=True).clamp_min(1e-30) / 127
     return (matrices / scale).round().to(torch.int8), scale
 
 
 @tileroll.kernel
-def quantize_to_4_bits(matrices: list[Tensor]) -> Tensor:
+def quantize_to_4_bits(matrices: Tensors) -> Tensor:
     groups = F.pad(matrices.float(), (0, -matrices.size(1) % GROUP)).unflatten(1, (-1, 8, 16))
     scale = groups.abs().amax((2, 3), keepdim=True).clamp_min(1e-30) / 7.49
     nibbles = (groups / scale).round().int() & 15
@@ -171,6 +172,6 @@ def sample(
     weights = (best / temperature).softmax(-1)
     is_kept = weights.cumsum(-1) - weights < top_p
     # The first of exponential clocks to ring is a draw from their rates.
-    times = -torch.rand_like(weights, seed=seed).log() / weights
+    times = -weights.rand_like(seed=seed).log() / weights
     tokens[...] = candidates.gather(1, torch.where(is_kept, times, math.inf).argmin(-1, keepdim=True))[:, 0]
     positions += 1

@@ -172,6 +172,15 @@ def test_attention_by_its_formula_is_one_program():
     assert len(tileroll.torch.explain(attention, *inputs).fused) == 1
 
 
+def test_a_grouped_product_reads_its_offsets_on_the_device():
+    def experts(x, w, offsets):
+        return torch._grouped_mm(x, w, offsets)
+
+    inputs = torch.randn(40, 16).bfloat16(), torch.randn(3, 16, 8).bfloat16(), torch.tensor([7, 7, 40]).int()
+    assert_as_eager(experts, *inputs)
+    assert tileroll.torch.explain(experts, *inputs).fallbacks == []
+
+
 def test_what_falls_back_is_listed_with_its_reason():
     def function(x):
         return torch.linalg.det(x.exp()) + torch.rand_like(x).lt(2)

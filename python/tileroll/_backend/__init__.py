@@ -29,15 +29,6 @@ def _showing_faults(module: fx.GraphModule, faults: type[Exception]) -> Iterator
     except _core.EnvironmentError:
         raise
     except faults as error:
-        if __import__("os").environ.get("TB"):
-            print(
-                "E   "
-                + "\nE   ".join(
-                    l.strip()
-                    for l in __import__("traceback").format_exc().splitlines()[-7:]
-                    if l.strip()[:1] not in "^~"
-                )
-            )  # DEBUG
         graph = module.print_readable(print_output=False, include_stride=True, include_device=True)
         raise RuntimeError(f"a fault of tileroll: {error!r}\nPlease report it with this graph:\n\n{graph}") from error
 

@@ -130,9 +130,9 @@ class Assembly:
         return self._values[symbol]
 
     def compile_kernels(self) -> None:
-        """Side by side. Each kernel's first step comes first, since its later ones would only wait for that."""
+        """Side by side, the largest first. A kernel's other steps come last, since they would wait for its first."""
         jobs = [job for run in self.runs for job in run.compilations(self._symbols.hints)]
-        firsts = dict(reversed(jobs))
+        firsts = {job.kernel: job for job in reversed(jobs)}
+        jobs.sort(key=lambda job: (firsts[job.kernel] is not job, -job.size))
         with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-            ordered = [*firsts.values(), *(job for kernel, job in jobs if firsts[kernel] is not job)]
-            list(pool.map(lambda job: job(), ordered))
+            list(pool.map(lambda job: job.start(), jobs))

@@ -1,6 +1,7 @@
 """Decides for each op whether a kernel or PyTorch computes it."""
 
 from functools import lru_cache
+from typing import Any
 
 import torch
 
@@ -47,8 +48,8 @@ def _why_not_generated(op: Op, symbols: Symbols) -> str:
         return why_vendor_is_faster(op, symbols) or (
             "it draws from PyTorch's generator" if is_seeded else "the language has no such operation"
         )
-    results = [each for each in leaves(op.node.meta.get("val")) if each is not None]
-    given = [each.node.meta.get("val") for each in op.operands]
+    results: list[Any] = [each for each in leaves(op.node.meta.get("val")) if each is not None]
+    given: list[Any] = [each.node.meta.get("val") for each in op.operands]
     if not results or not all(isinstance(each, torch.Tensor) for each in [*results, *given]):
         return "it works on something other than tensors"
     for tensor in [*results, *given]:
@@ -63,15 +64,11 @@ def _why_not_generated(op: Op, symbols: Symbols) -> str:
     if OPERATORS[op.name][0] is Kind.VIEW:
         if results[0].dtype != given[0].dtype:
             return "it changes the type"
-    elif any(size != 1 and stride == 0 for each in map(Layout.of, results) for size, stride in _axes(each)):
+    elif any(Layout.of(each).is_broadcast for each in results):
         return "the elements of its result share memory"
     if not op.symbols().union(*(each.symbols() for each in op.operands)) <= symbols.sources.keys():
         return "the graph does not say what its sizes are"
     return why_vendor_is_faster(op, symbols) or _why_lowering_fails(op, results)
-
-
-def _axes(layout: Layout) -> "zip[tuple[object, object]]":
-    return zip(layout.shape, layout.strides, strict=True)
 
 
 def _why_lowering_fails(op: Op, results: list[torch.Tensor]) -> str:
@@ -106,12 +103,16 @@ def is_empty(op: Op) -> bool:
     return is_fresh and op.name[0] != "<" and op.layout is not None and op.layout.count == 0
 
 
+def _has_known_sizes(op: Op, symbols: Symbols) -> bool:
+    return all(symbol in symbols.sources and symbols.sources[symbol][0] is not op for symbol in op.symbols())
+
+
 def _decide(op: Op, symbols: Symbols) -> None:
     if op.name == "getitem":
         op.kind = op.operands[0].kind if op.operands[0].is_computed else Kind.TORCH
         return
     operands = op.operands
-    if is_size_query(op, symbols) or (is_empty(op) and op.symbols() <= symbols.sources.keys()):
+    if is_size_query(op, symbols) or (is_empty(op) and _has_known_sizes(op, symbols)):
         op.operands = []
         return
     op.operands = list(dict.fromkeys(each for each in leaves(list(op.arguments.values())) if isinstance(each, Op)))

@@ -50,6 +50,10 @@ class Cluster:
     def heavy(self) -> list[str]:
         return [op.name for op in self.ops if op.kind is Kind.HEAVY and op.name != "getitem"]
 
+    @property
+    def written(self) -> set[Op]:
+        return {op.operands[0] for op in self.ops if op.name == "copy_"}
+
     def has(self, name: str) -> bool:
         return any(op.name == name for op in self.ops)
 
@@ -75,7 +79,10 @@ def _reduces_columns(op: Op) -> bool:
 
 
 def _is_spread(source: Op, op: Op, symbols: Symbols) -> bool:
-    return op.name in POINTWISE and symbols.typical(source.tensor.count) < symbols.typical(op.tensor.count)
+    if not (source.layout and op.layout):
+        return False
+    small, large = ((each.tensor.rank > 0) * symbols.typical(each.tensor.count) for each in (source, op))
+    return op.name in POINTWISE and small < large
 
 
 def _dependences(ops: list[Op], symbols: Symbols) -> dict[Op, dict[Op, bool]]:
@@ -150,8 +157,13 @@ def _can_sink(cluster: Cluster, user: Cluster, symbols: Symbols) -> bool:
     """Whether a cluster may move into its only user. Products and a softmax between them are attention."""
     if not (cluster.is_kernel and user.is_kernel) or len(cluster.ops) + len(user.ops) > 2 * _LONGEST_CHAIN:
         return False
-    if any(op.home for op in cluster.ops) or len(user.needs) >= 2 * MANY:
+    if any(op.home and op.name != "copy_" for op in cluster.ops) or len(user.needs) >= 2 * MANY:
         return False
+    # Whatever follows a write must stay in a later launch.
+    if written := cluster.written:
+        sources = (source for op in user.ops for source in op.sources())
+        if user.heavy or any(source.name == "copy_" or source.owner in written for source in sources):
+            return False
     if not cluster.heavy:
         is_spread = any(
             _is_spread(each, op, symbols) for op in user.ops for each in op.sources() if each in cluster.ops
@@ -190,7 +202,9 @@ def find_clusters(ops: list[Op], symbols: Symbols) -> list[Cluster]:
         for need in needs[op]:
             users[need].append(op)
     for cluster in reversed(clusters()):
-        outside = {cluster_of[user] for op in cluster.ops for user in users[op]} - {cluster}
+        # A write to an input has to happen before the graph ends, wherever it is.
+        waiting = (user for op in cluster.ops for user in users[op] if op.name != "copy_" or user is not ops[-1])
+        outside = {cluster_of[user] for user in waiting} - {cluster}
         if len(outside) == 1 and _can_sink(cluster, user := outside.pop(), symbols):
             merge(cluster, user)
 

@@ -39,7 +39,10 @@ def _record(clusters: list[Cluster]) -> Tape:
 
 def _is_list(step: Step) -> bool:
     least = _LEAST_HEAVY_ITEMS if step.clusters[0].heavy else 2
-    return len(step.tapes) >= least and all(buffer.is_list for buffer in buffers_of(step.program))
+    # A list cannot hold another.
+    if len(step.tapes) < least or step.clusters[0].has("_grouped_mm"):
+        return False
+    return all(buffer.is_list for buffer in buffers_of(step.program))
 
 
 def _steps_of_level(clusters: list[Cluster]) -> list[Step]:

@@ -61,9 +61,9 @@ def _position(place: Size, size: Size) -> Size:
         return min(max(place + size * (place < 0), 0), size)
     if place == 0:
         return 0
-    is_negative = sympy.Piecewise((1, place < 0), (0, True)) if is_symbolic(place) else int(place < 0)
-    require(not is_symbolic(is_negative) or is_negative.is_number, "the sign of a slice's start is not known")
-    return sympy.Min(sympy.Max(place + size * is_negative, 0), size)
+    is_negative = sympy.Lt(place, 0)
+    require(is_negative in (sympy.true, sympy.false), "the sign of a slice's start is not known")
+    return sympy.Min(sympy.Max(place + size if is_negative else place, 0), size)
 
 
 def _span(a: Call, length: Size) -> tuple[Any, Any]:
@@ -130,7 +130,7 @@ def index_put(a: Call, check: bool) -> Term:
     values = a.tensor("values", a.out.dtype)
     mask, *others = a.raw("indices")
     if mask and mask.tensor.dtype == torch.bool and not others and a.layout("values").count == 1:
-        where = a.indices[0][(..., *[None] * (a.out.rank - mask.tensor.rank))]
+        where: Term = a.indices[0][(..., *[None] * (a.out.rank - mask.tensor.rank))]
         return where.where(x + values.reshape([]) if a.accumulate else values.reshape([]), x)
     return x.index_put(subscripts(a, check), values, a.accumulate)
 
@@ -171,9 +171,10 @@ def divisor(a: Call) -> Any:
 
 
 def fmod(a: Call) -> Term:
-    x, y = a.tensor("self", a.out.dtype), divisor(a)
+    x: Term = a.tensor("self", a.out.dtype)
+    y = divisor(a)
     if a.is_integral:
-        return x - x.div(y, rounding_mode="trunc") * y
+        return x.sub(x.div(y, rounding_mode="trunc").mul(y))
     return x.abs().remainder(a.tensor("other", a.out.dtype).abs()).copysign(x)
 
 
@@ -187,7 +188,7 @@ def hypot(a: Call) -> Term:
 def arange(a: Call, start: Any, step: Any) -> Term:
     places = a.tape.call("arange", *a.sizes())
     exact = places if a.is_integral else places.double()
-    return (exact * a.tape.scalar(step) + a.tape.scalar(start)).to(a.out.dtype)
+    return exact.mul(a.tape.scalar(step)).add(a.tape.scalar(start)).to(a.out.dtype)
 
 
 def full(a: Call, name: str) -> Term:
@@ -204,8 +205,16 @@ def cat(a: Call) -> Term:
 
 
 def addmm(a: Call) -> Term:
+    require(not a.is_integral or float not in (type(a.alpha), type(a.beta)), "it scales integers by a float")
     product: Term = (a.mat1 @ a.mat2) * a.operand("alpha")
     return product if a.beta == 0 else product + a.self * a.operand("beta")
+
+
+def grouped_mm(a: Call) -> Term:
+    require(a.offs is not None and a.bias is None, "it has no offsets, or has a bias")
+    require((a.layout().rank, a.layout("mat2").rank) == (2, 3), "its groups are not runs of rows")
+    counts = a.offs - a.offs.pad([1, -1])
+    return a.tape.call("cat", a.self.split(counts) @ a.mat2.unbind())
 
 
 def convolution(a: Call) -> Term:

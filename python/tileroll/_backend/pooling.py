@@ -96,15 +96,19 @@ def _scattered(gradient: Tensor, x: Tensor, numbers: Tensor, axes: int) -> Tenso
     return _laid_out_as(x, totals.view(x.shape).to(x.dtype))
 
 
+def _completed(given: tuple[Any, ...], *defaults: Any) -> tuple[Any, ...]:
+    return given + defaults[len(given) :]
+
+
 def _average(axes: int, gradient: Tensor | None, x: Tensor, size: Any, *given: Any) -> Any:
-    stride, padding, ceil_mode, counts_padding, divisor = *given, *((), 0, False, True, None)[len(given) :]
+    stride, padding, ceil_mode, counts_padding, divisor = _completed(given, (), 0, False, True, None)
     windows = _regular(x, axes, size, stride, padding, 1, ceil_mode=ceil_mode, counts_padding=counts_padding)
     return _mean(x, windows, divisor, gradient)
 
 
 @decomposes(aten.max_pool3d_with_indices)
 def _max_pool(x: Tensor, size: Any, *given: Any) -> Any:
-    stride, padding, dilation, ceil_mode = *given, *((), 0, 1, False)[len(given) :]
+    stride, padding, dilation, ceil_mode = _completed(given, (), 0, 1, False)
     return _maximum(x, _regular(x, 3, size, stride, padding, dilation, ceil_mode=ceil_mode))
 
 

@@ -88,7 +88,7 @@ def _addbmm(x: Tensor, batch1: Tensor, batch2: Tensor, beta: float = 1, alpha: f
 
 @decomposes(aten._efficientzerotensor)
 def _zeros(size: list[int], **options: Any) -> Tensor:
-    return torch.full(size, 0, **options | {"dtype": options.get("dtype") or torch.get_default_dtype()})
+    return torch.full(size, 0.0, **options)
 
 
 @decomposes(aten.replication_pad1d_backward, aten.replication_pad2d_backward, aten.replication_pad3d_backward)

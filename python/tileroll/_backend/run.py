@@ -23,6 +23,12 @@ class Options(NamedTuple):
     arch: str = ""
 
 
+class Compilation(NamedTuple):
+    kernel: _core.Kernel
+    size: int
+    start: Callable[[], None]
+
+
 class OperandError(IndexError, RuntimeError):
     """PyTorch raises one or the other, depending on the operator."""
 
@@ -99,11 +105,10 @@ class Run:
             return self._described(number_of[place.base], place.layout)
 
         target = options.target or _target_of(self._device)
-        self.kernels = [
-            kernel_for(step.program, target, options.arch, self._gpu[1] if self._gpu else 0) for step in steps
-        ]
+        kernels = [kernel_for(step.program, target, options.arch, self._gpu[1] if self._gpu else 0) for step in steps]
+        self._kernels = list(zip(kernels, (len(step.tapes[0].recording().steps) for step in steps), strict=True))
         described = []
-        for kernel, step in zip(self.kernels, steps, strict=True):
+        for kernel, step in zip(kernels, steps, strict=True):
             items = [{name: located(place) for name, place in tape.tensors.items()} for tape in step.tapes]
             scalars = {name: [self._number(t.scalars[name]) for t in step.tapes] for name in step.tapes[0].scalars}
             described.append(
@@ -125,12 +130,13 @@ class Run:
         shape, strides = ([self._number(size) for size in each] for each in (layout.shape, layout.strides))
         return base, self._number(layout.offset), TYPES[layout.dtype], shape, strides
 
-    def compilations(self, hints: dict[Any, Any]) -> list[tuple[_core.Kernel, Callable[[], None]]]:
-        """For each step, a function that compiles what the traced sizes need."""
+    def compilations(self, hints: dict[Any, Any]) -> list[Compilation]:
+        """For each step, of what the traced sizes need."""
         if not hints.keys() >= set(self.symbols):
             return []
         numbers = self._evaluate(*(hints[symbol] for symbol in self.symbols))
-        return [(kernel, partial(self._sequence.prepare, step, numbers)) for step, kernel in enumerate(self.kernels)]
+        steps = enumerate(self._kernels)
+        return [Compilation(*kernel, partial(self._sequence.prepare, step, numbers)) for step, kernel in steps]
 
     def _allocator(self, tensor: int, numbers: tuple[Any, ...]) -> Callable[[], torch.Tensor]:
         shape, strides = ([numbers[index] for index in each] for each in self._layouts[tensor][3:])

@@ -80,6 +80,10 @@ class Layout(NamedTuple):
     def count(self) -> Size:
         return math.prod(self.shape)
 
+    @property
+    def is_broadcast(self) -> bool:
+        return any(size != 1 and stride == 0 for size, stride in zip(self.shape, self.strides, strict=True))
+
     def dense_order(self) -> tuple[int, ...] | None:
         """The axes from the outermost in memory, if the elements leave no gaps. Those of size 1 keep their places."""
         left = [axis for axis, size in enumerate(self.shape) if size != 1]

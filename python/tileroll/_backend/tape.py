@@ -71,10 +71,11 @@ class Term:
     def __invert__(self) -> "Term":
         return self.bitwise_not()
 
-    __add__, __sub__, __mul__, __truediv__, __matmul__ = map(_operator, ("add", "sub", "mul", "div", "matmul"))
-    __radd__, __rsub__, __rmul__ = (_operator(name, reflected=True) for name in ("add", "sub", "mul"))
-    __lt__, __le__, __gt__, __ge__ = map(_operator, ("lt", "le", "gt", "ge"))
-    __and__, __or__ = map(_operator, ("bitwise_and", "bitwise_or"))
+    __add__, __radd__ = _operator("add"), _operator("add", reflected=True)
+    __sub__, __mul__ = _operator("sub"), _operator("mul")
+    __truediv__, __matmul__ = _operator("div"), _operator("matmul")
+    __lt__, __le__, __gt__, __ge__ = _operator("lt"), _operator("le"), _operator("gt"), _operator("ge")
+    __or__ = _operator("bitwise_or")
 
 
 class Tape:

@@ -32,6 +32,8 @@ def why_vendor_is_faster(op: Op, symbols: Symbols) -> str:
     """Empty if it is not."""
     if op.layout and op.name in ("mm", "bmm", "addmm") and not _product_is_generated(op, symbols):
         return "the vendor's product is faster at this size"
+    if op.name == "_grouped_mm" and op.tensor.device.type != "cpu":
+        return "the vendor's grouped product is faster"
     if op.name == "convolution":
         shapes = (torch.Size(map(symbols.typical, op.arguments[name].tensor.shape)) for name in ("input", "weight"))
         return "" if convolution_is_generated(*shapes) else "the vendor's convolution is faster at this size"
