@@ -41,3 +41,16 @@ TEST_CASE("a write through an index in place touches only what it writes") {
     CHECK(record.loads("y").empty());
     CHECK(offsetsOf(record.stores("y")).size() == 16);
 }
+
+TEST_CASE("tile_scatters asks the cache for the elements that later indices name, only in a large target") {
+    const auto prefetched = [](int bins) {
+        const Stages stages({"y: f32[R]; i: i64[T]; x: f32[T]", "y = y.index_add(0, i, x)",
+                             fmt::format("R: {}, T: 40, i: {{min: 77, max: 77}}", bins)},
+                            cpu());
+        return std::ranges::count_if(stages.finished().touches, [](const Touch& touch) {
+            return touch.kind == Touch::Prefetch && touch.offset == 77;
+        });
+    };
+    CHECK(prefetched(100) == 0);
+    CHECK(prefetched(int(machineFor(cpu()).ownCacheBytes / 2)) == 8);
+}

@@ -20,6 +20,7 @@ using Kind = op::ForLoop::Kind;
 constexpr int leastCpuWorkPerOwner = 16;
 constexpr int mostGpuOwners = 1024;
 constexpr int cpuBlockBytes = 16384;
+constexpr int updatesAhead = 32;
 
 class ScatterTiler {
 public:
@@ -92,6 +93,8 @@ private:
                                {inPlaceOfUpdate(op::Load{held, update_.place}),
                                 inPlaceOfUpdate(op::Store{combine(update_.kind, held, update_.value), update_.place})});
         Expr work = atLargestSizes(lengthOf(graph_, inOrder_));
+        if (!columns && graph_.machine.prefetches())
+            prefetchTargets();
         if (columns && (rowLoads || !graph_.machine.hasWorkitems))
             work = work * cutColumns(*columns, rowLoads);
         const Expr perCpuTile =
@@ -99,6 +102,33 @@ private:
         splitIntoTiles(graph_, path_, fuse(graph_, independent_),
                        graph_.machine.hasWorkitems ? graph_.workgroupSize : perCpuTile);
         path_.notes.emplace_back("each element has one owner, which takes the indices in order");
+    }
+
+    /// The hardware cannot foresee where the indices lead, so a large target would cost a whole wait for each.
+    void prefetchTargets() {
+        const OperationId loop = inOrder_.back();
+        Expr bytes = sizeOf(update_.value.type().element);
+        for (const Axis& along : graph_.buffers[graph_[update_.place.storage].buffer].shape)
+            bytes = bytes * atLargestSizes(along.size);
+        const Expr isLarge = less(graph_.machine.ownCacheBytes * atLargestSizes(lengthOf(graph_, independent_)), bytes);
+        if (isLarge.isFalse())
+            return;
+        const OperationId plain = Cloner(graph_)(loop);
+        graph_.control.insertBefore(graph_.control.wrap(loop, op::Conditional{isLarge}),
+                                    {graph_.control.add(op::Conditional{logicalNot(isLarge)}, {plain})});
+
+        Cloner cloner(graph_);
+        const DimensionId axis = graph_.dimensionOf(loop);
+        cloner.rename(axis, positionAlong(graph_, axis, graph_.variableOf(loop) + updatesAhead));
+        // The last load is the target's own.
+        const std::vector<OperationId> loads = graph_.control.all<op::Load>(loop);
+        std::vector<OperationId> ahead;
+        for (const OperationId load : std::span(loads).first(loads.size() - 1))
+            ahead.push_back(cloner(load));
+        const DimensionId address = *graph_.mapper.find(loads.back(), Mapper::Role::Address);
+        const Expr offset = cloner(IndexWalker(graph_.coordinates).index(address));
+        ahead.push_back(graph_.control.add(op::Prefetch{{update_.place.storage, offset}}));
+        graph_.control.insertBefore(loads.back(), ahead);
     }
 
     /// Moves a block of the columns inside the loops that keep their order, and gives its width.
