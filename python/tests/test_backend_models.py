@@ -13,7 +13,7 @@ SIZES = {"hidden_size": 64, "num_hidden_layers": 2, "num_attention_heads": 4, "v
 LLAMA = SIZES | {"intermediate_size": 80, "num_key_value_heads": 2}
 CONFIGS = {
     "llama": LLAMA,
-    "mixtral": LLAMA | {"num_local_experts": 4},
+    "mixtral": LLAMA | {"num_local_experts": 4, "experts_implementation": "eager"},
     "bert": SIZES | {"intermediate_size": 80, "hidden_dropout_prob": 0, "attention_probs_dropout_prob": 0},
     "gpt2": SIZES | {"resid_pdrop": 0, "embd_pdrop": 0, "attn_pdrop": 0},
 }
