@@ -123,6 +123,17 @@ def test_sizes_that_depend_on_the_data():
         torch.testing.assert_close(function(x), (x[x > 0] * 2).exp().sum() + x.nonzero().float().cos().sum())
 
 
+def test_slices_whose_bounds_are_data():
+    def pieces(x, ends):
+        return [piece * 2 for piece in torch.tensor_split(x, ends, 1)]
+
+    assert_as_eager(pieces, torch.randn(3, 9), torch.tensor([2, 5]), fullgraph=True)
+
+
+def test_an_integer_range_by_floats_is_pytorchs():
+    assert_as_eager(lambda x: x + torch.arange(0.1, -7.9, -4.0, dtype=torch.int64), torch.ones(2))
+
+
 def yolo_head(maps, strides):
     rows, steps = [], []
     for pred, stride in zip(maps, strides, strict=True):

@@ -1,5 +1,7 @@
 #include "description/parser.hpp"
 
+#include "support/stack.hpp"
+
 #include "description/lexer.hpp"
 #include "description/yaml.hpp"
 #include "support/nearest_name.hpp"
@@ -313,6 +315,8 @@ private:
     /// Bounds the parser's own recursion, where no bracket does.
     template <class Parse>
     Syntax nested(Parse parse) {
+        if (stackIsLow())
+            return onNewStack([&] { return nested(parse); });
         if (++depth_ > maxHeight)
             source_.fail(next().offset,
                          fmt::format("a chain of more than {} operations; use several statements", maxHeight));

@@ -1,5 +1,7 @@
 #include "reference/numbers.hpp"
 
+#include "reference/range.hpp"
+
 #include <algorithm>
 #include <bit>
 #include <cmath>

@@ -66,6 +66,8 @@ def _why_not_generated(op: Op, symbols: Symbols) -> str:
             return "it changes the type"
     elif any(Layout.of(each).is_broadcast for each in results):
         return "the elements of its result share memory"
+    if not _has_known_sizes(op, symbols):
+        return "its size depends on the data"
     if not op.symbols().union(*(each.symbols() for each in op.operands)) <= symbols.sources.keys():
         return "the graph does not say what its sizes are"
     return why_vendor_is_faster(op, symbols) or _why_lowering_fails(op, results)

@@ -186,6 +186,7 @@ def hypot(a: Call) -> Term:
 
 
 def arange(a: Call, start: Any, step: Any) -> Term:
+    require(not a.is_integral or float not in (type(start), type(step)), "it counts integers from or by a float")
     places = a.tape.call("arange", *a.sizes())
     exact = places if a.is_integral else places.double()
     return exact.mul(a.tape.scalar(step)).add(a.tape.scalar(start)).to(a.out.dtype)
