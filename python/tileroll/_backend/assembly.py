@@ -96,7 +96,7 @@ class Assembly:
 
     def _add(self, op: Op) -> fx.Node:
         if op.kind is Kind.TORCH and not op.operands and is_size_query(op, self._symbols):
-            return self._add_sizes(lambda sizes: sizes[0], [size_of(op.node.meta["val"])])
+            return self._add_number(op.node)
         if op.kind is Kind.TORCH and not op.operands and is_empty(op):
             dtype, device, shape, strides, _ = op.tensor
 
@@ -107,11 +107,12 @@ class Assembly:
         operands = {operand.node: operand for operand in op.operands}
 
         def argument(node: fx.Node) -> fx.Node:
-            if node in operands:
-                return self._node_of(operands[node])
-            return self._add_sizes(lambda sizes: sizes[0], [size_of(node.meta["val"])])
+            return self._node_of(operands[node]) if node in operands else self._add_number(node)
 
         return self._graph.node_copy(op.node, argument)
+
+    def _add_number(self, node: fx.Node) -> fx.Node:
+        return self._add_sizes(operator.itemgetter(0), [size_of(node.meta["val"])])
 
     def _add_sizes(self, use: Callable[[Sequence[Any]], Any], sizes: list[Size]) -> fx.Node:
         symbols = sorted(symbols_in(sizes), key=str)

@@ -9,7 +9,7 @@ from .. import _core
 from .graph import Kind, Op, Symbols, leaves, link_users
 from .lowering import Lowering
 from .operators import CONSTANTS, OPERATORS
-from .sizes import SYMBOLIC, Layout, symbols_in
+from .sizes import SYMBOLIC, Layout, size_of, symbols_in
 from .tape import TYPES, Recording, Tape, Unsupported, program_of
 from .vendors import why_vendor_is_faster
 
@@ -27,9 +27,8 @@ def has_effects(op: Op) -> bool:
     """Whether it must run, and in its turn."""
     if op.node.op != "call_function":
         return op.node.op == "output"
-    target = op.node.target
-    is_seeded = torch.Tag.nondeterministic_seeded in getattr(target, "tags", ()) and "attention" not in op.name
-    is_foreign = getattr(target, "namespace", "aten") not in ("aten", "prims")
+    is_seeded = op.is_seeded and "attention" not in op.name
+    is_foreign = getattr(op.node.target, "namespace", "aten") not in ("aten", "prims")
     return is_seeded or is_foreign or op.node.is_impure()
 
 
@@ -44,9 +43,8 @@ def _why_language_refuses(recording: Recording) -> str:
 
 def _why_not_generated(op: Op, symbols: Symbols) -> str:
     if op.name not in OPERATORS:
-        is_seeded = torch.Tag.nondeterministic_seeded in getattr(op.node.target, "tags", ())
         return why_vendor_is_faster(op, symbols) or (
-            "it draws from PyTorch's generator" if is_seeded else "the language has no such operation"
+            "it draws from PyTorch's generator" if op.is_seeded else "the language has no such operation"
         )
     results: list[Any] = [each for each in leaves(op.node.meta.get("val")) if each is not None]
     given: list[Any] = [each.node.meta.get("val") for each in op.operands]
@@ -66,7 +64,7 @@ def _why_not_generated(op: Op, symbols: Symbols) -> str:
             return "it changes the type"
     elif any(Layout.of(each).is_broadcast for each in results):
         return "the elements of its result share memory"
-    if not _has_known_sizes(op, symbols):
+    if not symbols.are_known_without(op, op.symbols()):
         return "its size depends on the data"
     if not op.symbols().union(*(each.symbols() for each in op.operands)) <= symbols.sources.keys():
         return "the graph does not say what its sizes are"
@@ -96,8 +94,7 @@ def is_size_query(op: Op, symbols: Symbols) -> bool:
     """Its value follows from the symbols, so its tensor need not exist."""
     if op.name not in ("sym_size", "sym_numel", "sym_stride", "sym_storage_offset"):
         return False
-    needed = symbols_in([getattr(getattr(op.node.meta["val"], "node", None), "expr", 0)])
-    return all(symbol in symbols.sources and symbols.sources[symbol][0] is not op for symbol in needed)
+    return symbols.are_known_without(op, symbols_in([size_of(op.node.meta["val"])]))
 
 
 def is_empty(op: Op) -> bool:
@@ -105,16 +102,12 @@ def is_empty(op: Op) -> bool:
     return is_fresh and op.name[0] != "<" and op.layout is not None and op.layout.count == 0
 
 
-def _has_known_sizes(op: Op, symbols: Symbols) -> bool:
-    return all(symbol in symbols.sources and symbols.sources[symbol][0] is not op for symbol in op.symbols())
-
-
 def _decide(op: Op, symbols: Symbols) -> None:
     if op.name == "getitem":
         op.kind = op.operands[0].kind if op.operands[0].is_computed else Kind.TORCH
         return
     operands = op.operands
-    if is_size_query(op, symbols) or (is_empty(op) and _has_known_sizes(op, symbols)):
+    if is_size_query(op, symbols) or (is_empty(op) and symbols.are_known_without(op, op.symbols())):
         op.operands = []
         return
     op.operands = list(dict.fromkeys(each for each in leaves(list(op.arguments.values())) if isinstance(each, Op)))
@@ -163,7 +156,7 @@ def classify(ops: list[Op], symbols: Symbols) -> list[Op]:
     ops = [op for op in ops if op in needed]
     link_users(ops)
 
-    is_anything_written = any(getattr(getattr(op.node.target, "_schema", None), "is_mutable", False) for op in ops)
+    is_anything_written = any(op.is_mutating for op in ops)
     result: list[Op] = []
     for op in reversed(ops):
         readers = _readers(op) if op.kind is Kind.INLINE or op.name == "cat" else []

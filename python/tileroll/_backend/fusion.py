@@ -60,10 +60,9 @@ class Cluster:
 
 def _symbol_sources(op: Op, symbols: Symbols) -> set[Op]:
     """The ops that give its sizes, where those depend on the data."""
-    late = {symbol for symbol, (source, _, _) in symbols.sources.items() if source.node.op != "placeholder"}
-    if not late:
+    if not symbols.late:
         return set()
-    found = {symbols.sources[symbol][0] for symbol in op.symbols() & late}
+    found = {symbols.sources[symbol][0] for symbol in op.symbols() & symbols.late}
     for operand in op.operands:
         found |= _symbol_sources(operand, symbols) if operand.kind in (Kind.VIEW, Kind.INLINE) else set()
     return found - {op}
@@ -119,8 +118,7 @@ def _dependences(ops: list[Op], symbols: Symbols) -> dict[Op, dict[Op, bool]]:
             if source.owner in last_write:
                 needs[last_write[source.owner]] = False
             read_since[source.owner].append((op, source))
-        is_mutable = getattr(getattr(op.node.target, "_schema", None), "is_mutable", False)
-        for written in ([op.operands[0]] if op.is_computed else op.operands) if is_mutable else ():
+        for written in ([op.operands[0]] if op.is_computed else op.operands) if op.is_mutating else ():
             for reader, through in read_since.pop(written.owner, []):
                 if reader is not op:
                     is_direct = op.is_computed and through is written and reader.is_computed

@@ -53,6 +53,14 @@ class Op:
         return self.kind in (Kind.LIGHT, Kind.HEAVY)
 
     @property
+    def is_seeded(self) -> bool:
+        return torch.Tag.nondeterministic_seeded in getattr(self.node.target, "tags", ())
+
+    @property
+    def is_mutating(self) -> bool:
+        return getattr(getattr(self.node.target, "_schema", None), "is_mutable", False)
+
+    @property
     def root(self) -> "Op":
         """What it is a view of."""
         while self.kind is Kind.VIEW:
@@ -143,6 +151,8 @@ class Symbols:
                 self._note(value.storage_offset(), op, "storage_offset")
             else:
                 self._note(value, op, "")
+        # Those that no input gives, and that therefore depend on the data.
+        self.late = {symbol for symbol, (op, _, _) in self.sources.items() if op.node.op != "placeholder"}
 
     def _note(self, value: Any, op: Op, method: str, *arguments: int) -> None:
         symbol = size_of(value)
@@ -150,6 +160,9 @@ class Symbols:
             self.sources[symbol] = (op, method, arguments)
             if value.node.has_hint():
                 self.hints[symbol] = value.node.hint
+
+    def are_known_without(self, op: Op, symbols: set[Any]) -> bool:
+        return all(symbol in self.sources and self.sources[symbol][0] is not op for symbol in symbols)
 
     def typical(self, size: Size) -> int:
         """For choices that affect only the speed."""
