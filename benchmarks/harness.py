@@ -84,29 +84,33 @@ class Contest:
     def run(self, seconds: float | None = None, sample: float = math.inf) -> Result:
         if not self._peers:
             raise RuntimeError("no peer ran, so nothing checked the result: " + "; ".join(self.notes))
-        works = {OURS: self.ours, **self._others, **self._limits()}
-        on_device = self.settings.on_gpu and not self.host_time
         if self.settings.on_gpu:
-            self.notes.append("device time" if on_device else "host time included")
-        clock = _device_seconds if on_device else _wall_seconds
-        sample = min(sample, _SAMPLE_SECONDS[self.settings.device])
+            self.notes.append("host time included" if self.host_time else "device time")
+        seconds, sample = seconds or self.settings.seconds, min(sample, _SAMPLE_SECONDS[self.settings.device])
+        # The copies have rounds of their own. They push the inputs out of the cache, and the contender that came next
+        # would take a dozen calls to fetch them back for all the others.
+        samples = self._take_turns({OURS: self.ours, **self._others}, seconds * 3 / 4, sample)
+        samples |= self._take_turns(self._limits(), seconds / 4, sample)
+        return Result(self.name, samples, self._peers, self.bytes, self.operations, self.notes)
 
+    def _take_turns(self, works: dict[str, Work], seconds: float, sample: float) -> dict[str, list[float]]:
+        on_device = self.settings.on_gpu and not self.host_time
+        clock = _device_seconds if on_device else _wall_seconds
         # The checks have warmed everything up, so on the CPU a long first call is already a sample.
         start = time.perf_counter()
         first = {name: _wall_seconds(work, 1) for name, work in works.items()}
         samples = {name: [taken] if taken >= sample and not on_device else [] for name, taken in first.items()}
         calls = {name: math.ceil(sample / taken) for name, taken in first.items()}
         for done in range(1, _MOST_ROUNDS + 1):
-            is_late = time.perf_counter() - start > (seconds or self.settings.seconds)
+            is_late = time.perf_counter() - start > seconds
             for name, work in works.items():
                 if not is_late or len(samples[name]) < _FEWEST_ROUNDS:
-                    # Otherwise whoever follows the copies would fetch the inputs back for those after it.
                     if calls[name] > 1 and not self.settings.on_gpu:
                         clock(work, calls[name])
                     samples[name].append(clock(work, calls[name]))
             if is_late and done >= _FEWEST_ROUNDS:
                 break
-        return Result(self.name, samples, self._peers, self.bytes, self.operations, self.notes)
+        return samples
 
     def _limits(self) -> dict[str, Work]:
         if not self.bytes:

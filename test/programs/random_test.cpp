@@ -53,17 +53,22 @@ std::optional<RandomProgram> withProbe(const RandomProgram& random) {
 } // namespace
 
 TEST_CASE("random programs agree with the reference", "[random]") {
-    const std::vector<std::string> architectures = {"gfx90a", "gfx1100", "sm_90", "gfx942"};
-    for (const std::uint64_t seed : randomSeeds(20)) {
-        const RandomProgram random = randomProgram(seed, seed % 3 == 0 ? 20000 : 2000);
-        INFO("seed " << seed << '\n' << random.toString());
-        for (const Target& target : {cpu(), emulate(architectures[seed % architectures.size()])}) {
-            INFO("on " << (target.architecture.empty() ? "cpu" : target.architecture));
+    const auto checkOn = [](const std::vector<Target>& targets) {
+        for (const std::uint64_t seed : randomSeeds(20)) {
+            const RandomProgram random = randomProgram(seed, seed % 3 == 0 ? 20000 : 2000);
+            const Target& target = targets[seed % targets.size()];
+            INFO("seed " << seed << ' ' << target.architecture << '\n' << random.toString());
             std::string faults;
             CHECK_NOTHROW(
                 faults = faultsOf(Kernel(random.description.program, optionsFor(random, target)), random.arguments()));
             CHECK(faults == std::string());
         }
+    };
+    SECTION("cpu") {
+        checkOn({cpu()});
+    }
+    SECTION("emulate") {
+        checkOn({emulate("gfx90a"), emulate("gfx1100"), emulate("sm_90"), emulate("gfx942")});
     }
 }
 
