@@ -36,6 +36,8 @@ Number transfer(const TensorView& tensor, std::int64_t offset, const Number* wri
         const Number held = transfer<std::int16_t>(address, written ? &bits : nullptr);
         return reinterpret(DataType::F32, DataType::I32, {held.bits << 16});
     }
+    case DataType::I8: return transfer<std::int8_t>(address, written);
+    case DataType::I16: return transfer<std::int16_t>(address, written);
     case DataType::I32: return transfer<std::int32_t>(address, written);
     case DataType::I64: return transfer<std::int64_t>(address, written);
     default: check(tensor.type == DataType::U8 || tensor.type == DataType::Bool, "the interpreter has the type");

@@ -101,6 +101,8 @@ Number GraphValues::laneOf(const Expr& e, const std::vector<const Spread*>& oper
             return folded(*kind, type, *operands[0], workitem);
         if (e.callee() == "iota")
             return {lane};
+        if (e.callee() == "look_up")
+            return operands[0]->at(workitem, int(in(1).bits) & (operands[0]->count - 1));
         if (e.callee() == "widen_dealt") {
             const int half = e.type().lanes / 2;
             return converted(type, DataType::BF16, operands[0]->at(workitem, lane % half * 2 + lane / half));

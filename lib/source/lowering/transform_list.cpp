@@ -67,6 +67,7 @@ std::vector<std::shared_ptr<Transform>> standardTransforms() {
         makeForwardRegisters(),
         makeMergeAccesses(),
         makeShuffleLanes(),
+        makeLookUpNibbles(),
         makeDealLanes(),
         makePrefetchAhead(),
         // Divide the arithmetic between the plan and the kernel.

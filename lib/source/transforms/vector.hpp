@@ -30,12 +30,20 @@ std::unique_ptr<Transform> makeVectorise();
 std::unique_ptr<Transform> makeUnroll();
 
 /// On the CPU, makes vectors of the single loads, or stores, that together cover a run of memory. `vectorise` leaves
-/// such accesses wherever the step is not 1: the channels of pixels, pairs, flips.
+/// such accesses wherever the step is not 1: the channels of pixels, pairs, flips. Loads may overlap, as windows do,
+/// or leave short gaps.
 std::unique_ptr<Transform> makeMergeAccesses();
 
 /// On the CPU, takes a vector that is built from the lanes of others from shuffles instead: the columns of a square,
 /// or the channels of pixels. See vector/lane_layout.hpp.
 std::unique_ptr<Transform> makeShuffleLanes();
+
+/// Where one register holds 16 floats, replaces the arithmetic on a 4-bit integer by a table of its 16 results, which
+/// one instruction looks up. A group of packed weights then shares the work of converting and scaling, with the same
+/// bits.
+///
+///     (f32(w & 15) - 8) * scale     ->     look_up((f32([0, 1, ..., 15]) - 8) * scale, w)
+std::unique_ptr<Transform> makeLookUpNibbles();
 
 /// On the CPU, keeps a path's values "dealt": the even lanes of a vector first, and then the odd ones. Neighbouring
 /// bf16 lanes share a word, so a shift and a mask then widen them, where the natural order takes slow shuffles.

@@ -31,7 +31,9 @@ void findHoists(const KernelGraph& graph, const Path& path, std::vector<Hoist>& 
             if (above == path.top || !graph.control.find<op::ForLoop>(above) ||
                 std::ranges::any_of(sources, [&](OperationId source) { return staysIn(source, above); }))
                 break;
-            leaves[id] = above;
+            // Leaving a block that runs once would only hold a register for longer.
+            if (graph.control.get<op::ForLoop>(above).end != Expr(1))
+                leaves[id] = above;
         }
         if (leaves.contains(id))
             found.push_back({id, leaves.at(id)});

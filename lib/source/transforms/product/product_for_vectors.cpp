@@ -49,13 +49,13 @@ public:
                               .type = unit_.sum,
                               .size = std::max(height_ * tiles_.pitchFor(width_),
                                                roundUp(fewRows_, block_[0]) * tiles_.pitchFor(fewWidth_))});
-        inSteps(graph_, tile, "row", select(isFew_, rows_.count, ceilDiv(rows_.count, block_[0]) * block_[0]), height_,
-                1, [&](Block& row, const Expr& i) {
-                    inSteps(graph_, row, "column", ceilDiv(columns_.count, block_[1]) * block_[1], columns_.most,
-                            unit_.lanes, [&](Block& body, const Expr& j) {
-                                body.store(sums_, zero(Type(unit_.sum, unit_.lanes)), i * pitch_ + j);
-                            });
-                });
+        const Expr staged = isOneBlock() ? 0 : ceilDiv(rows_.count, block_[0]) * block_[0];
+        inSteps(graph_, tile, "row", select(isFew_, rows_.count, staged), height_, 1, [&](Block& row, const Expr& i) {
+            inSteps(graph_, row, "column", ceilDiv(columns_.count, block_[1]) * block_[1], columns_.most, unit_.lanes,
+                    [&](Block& body, const Expr& j) {
+                        body.store(sums_, zero(Type(unit_.sum, unit_.lanes)), i * pitch_ + j);
+                    });
+        });
         TiledProduct& parts = path_.product.emplace(TiledProduct{.sums = sums_, .zeroing = tile.operations().back()});
         // Four lines of a streamed factor are the fewest that are added up by themselves before they join the sums.
         parts.accurateSteps = std::max(longestProductChain * 4 * unit_.group / depth_, 1);
@@ -89,11 +89,17 @@ private:
 
     bool isShallow() const { return mostOf(graph_, left_.depth) <= longestClass; }
 
+    /// Whether the depth is exactly one block, which can then overwrite the sums instead of adding to zeros.
+    bool isOneBlock() const {
+        return !graph_.schedule.streamK && mostOf(graph_, left_.depth) <= depth_ &&
+               less(0, extentOf(left_.depth)).isTrue();
+    }
+
     void chooseShape() {
         std::array<std::int64_t, 3> shape{tileRows, tileRowBytes / sizeOf(unit_.sum), blockWords * unit_.group};
-        // With little depth the time goes into moving the sums, which should then stay in the nearest cache.
+        // With little depth the time goes into moving the sums, which should then stay in a near cache.
         if (isShallow() && mostOf(graph_, right_.axis) > longestClass)
-            shape[0] = fewestTileRows / 2;
+            shape[0] = fewestTileRows;
         const std::vector<std::int64_t>& asked = graph_.schedule.tile;
         if (asked.size() == 1)
             shape[0] = asked[0] / shape[1];
@@ -166,7 +172,7 @@ private:
         tiles_.stagePanels(block, {graph_, right_, columns, depthFrom(start)}, panels);
         const FactorBlock next(graph_, right_, columns, depthFrom(start + depth_));
         tiles_.multiplyPanels(block, sumsOf(width_), {graph_, left_, rows_, depthFrom(start)}, panels, columns,
-                              boolean(true), &next);
+                              boolean(!isOneBlock()), isOneBlock() ? nullptr : &next);
     }
 
     void finish(Block& tile) {

@@ -11,7 +11,9 @@ namespace {
 
 // The lines of a streamed factor that are read side by side.
 constexpr int linesAtOnce = 4;
-constexpr int streamAheadBytes = 8192;
+// How far ahead to prefetch: along each of those lines where they are long, and over all of them where they are not.
+constexpr int bytesAheadInLine = 2048;
+constexpr int bytesAheadOverLines = 4096;
 
 /// Lane n of the result, counted through its vectors, is the sum of the lanes of `vectors[n]`.
 std::vector<Expr> sumsOfLanes(std::vector<Expr> vectors) {
@@ -45,7 +47,7 @@ Expr someLanes(const Expr& vector, int first, int count) {
 
 /// So many lines of `bytes` each are far enough ahead to ask the cache for: a multiple of `least`.
 Expr linesAhead(const Expr& bytes, int least) {
-    return least * max(floorDiv(streamAheadBytes / least, max(atLargestSizes(bytes), 1)), 1);
+    return least * max(floorDiv(bytesAheadOverLines / least, max(atLargestSizes(bytes), 1)), 1);
 }
 
 } // namespace
@@ -91,7 +93,7 @@ void VectorTiles::streamAlongDepth(Block& block, const op::TileView& sums, const
     const int bytes = std::max(streamed.factor.contiguousBytes, 1);
     const Expr ahead = linesAhead(graph_.coordinates[streamed.factor.depth].extent * bytes, linesAtOnce);
     // Of packed weights, two take a byte.
-    const int depthAhead = streamAheadBytes / linesAtOnce / bytes * (streamed.factor.chunk > 1 ? 2 : 1);
+    const int depthAhead = bytesAheadInLine / bytes * (streamed.factor.chunk > 1 ? 2 : 1);
     // Past the end the last line is read again, which needs no guard.
     const Expr lines = graph_.coordinates[streamed.factor.axis].extent;
     const auto within = [&](const Expr& line) {

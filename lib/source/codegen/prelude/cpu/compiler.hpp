@@ -24,6 +24,14 @@
 #define SIMD "x"
 #endif
 
+// piece: SIMD_OR_MEMORY
+// Given the choice, clang takes memory even for a value that is in a register.
+#ifdef __clang__
+#define SIMD_OR_MEMORY SIMD
+#else
+#define SIMD_OR_MEMORY SIMD "m"
+#endif
+
 // piece: SHARED
 #define SHARED(T, name, count) alignas(64) T name[count]
 

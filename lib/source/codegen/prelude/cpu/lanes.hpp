@@ -46,6 +46,21 @@ template <int... I, class T, int N> INLINE Vec<T, sizeof...(I)> permute(Vec<T, N
         return blend_permuted<I...>(a, b, UpTo<M>{});
 }
 
+// piece: look_up
+// Only the low four bits of each index count.
+template <int N> INLINE Vec<f32, N> look_up(Vec<f32, 16> table, Vec<i32, N> index) {
+#if REGISTER_BYTES == 64
+    if constexpr (is_wide<f32, N>) {
+        return from_halves(look_up(table, index.v.low), look_up(table, index.v.high));
+    } else {
+        asm("vpermps %2, %1, %0" : "=v"(table.v) : "v"(index.v), "v"(table.v));
+        return table;
+    }
+#else
+    RETURN_LANES(f32, table[index[k] & 15]);
+#endif
+}
+
 // piece: lanes_from
 // Consecutive lanes of `a` and then `b`.
 template <int First, class T, int N, int... K> INLINE auto lanes_from(Vec<T, N> a, Vec<T, N> b, Sequence<K...>) {
@@ -57,7 +72,7 @@ template <int First, class T, int N, int... K> INLINE auto lanes_from(Vec<T, N> 
         return permute<First + K...>(a, b);
 }
 
-// piece: convert convert_register narrow_register CONVERT
+// piece: convert convert_register narrow_register CONVERT CONVERT_FROM
 #if REGISTER_BYTES == 32
 // Keeps the low bytes of each lane: first within each 16 bytes, then across them.
 template <class To, class From, int N, int... K> INLINE Vec<To, N> narrow_register(Vec<From, N> x, Sequence<K...>) {
@@ -77,15 +92,16 @@ template <class To, class From, int N, int... K> INLINE Vec<To, N> narrow_regist
 template <class To, class From, int N, int... K> INLINE Vec<To, N> convert_register(Vec<From, N> x, Sequence<K...>) {
     Register<To, N> result{};
 #if REGISTER_BYTES >= 32 // g++ would take these apart.
-#define CONVERT(condition, instruction)                                                                                \
+#define CONVERT_FROM(constraint, condition, instruction)                                                               \
     if constexpr (condition) {                                                                                         \
-        asm(instruction " %1, %0" : "=" SIMD(result) : SIMD(x.v));                                                     \
+        asm(instruction " %1, %0" : "=" SIMD(result) : constraint(x.v));                                               \
         return result;                                                                                                 \
     }
-    CONVERT((is_same<From, i8>), "vpmovsxbd")
-    CONVERT((is_same<From, u8>), "vpmovzxbd")
-    CONVERT((is_same<From, i16>), "vpmovsxwd")
-    CONVERT((is_same<From, u16>), "vpmovzxwd")
+#define CONVERT(condition, instruction) CONVERT_FROM(SIMD, condition, instruction)
+    CONVERT_FROM(SIMD_OR_MEMORY, (is_same<From, i8>), "vpmovsxbd")
+    CONVERT_FROM(SIMD_OR_MEMORY, (is_same<From, u8>), "vpmovzxbd")
+    CONVERT_FROM(SIMD_OR_MEMORY, (is_same<From, i16>), "vpmovsxwd")
+    CONVERT_FROM(SIMD_OR_MEMORY, (is_same<From, u16>), "vpmovzxwd")
     CONVERT((is_same<From, i32> && is_same<To, i64>), "vpmovsxdq")
     CONVERT((is_same<From, i32> && is_same<To, f64>), "vcvtdq2pd")
     CONVERT((is_same<From, f32> && is_same<To, f64>), "vcvtps2pd")
