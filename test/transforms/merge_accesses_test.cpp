@@ -30,9 +30,23 @@ TEST_CASE("merge_accesses leaves no single access where whole vectors are covere
     CHECK(offsetsOf(after.stores("y")).size() == offsetsOf(before.stores("y")).size());
 }
 
-TEST_CASE("merge_accesses reads nothing between the elements that are wanted") {
-    const Stages stages({"x: f32[2 * N]", "y = x[::2] + 1", "N: 32"}, cpu());
-    CHECK(offsetsOf(stages.after("merge_accesses").loads("x")).size() == 32);
+TEST_CASE("merge_accesses reads across short gaps, and nothing outside the elements that are wanted") {
+    const int step = GENERATE(2, 3, 4, 5);
+    const std::string text = std::to_string(step);
+    const Sketch sketch{"x: f32[" + text + " * N]", "y = x[1::" + text + "] + 1", "N: 32"};
+    CAPTURE(step);
+    const std::vector<Touch> loads = Stages(sketch, cpu(), {{"vector", "8"}}).after("merge_accesses").loads("x");
+    CHECK(singles(loads) == (step <= 4 ? 0 : 32));
+    CHECK(std::ranges::min(offsetsOf(loads)) == 1);
+    CHECK(std::ranges::max(offsetsOf(loads)) == 1 + 31 * step);
+    sketch.toCase().check(cpu());
+}
+
+TEST_CASE("merge_accesses reads overlapping windows as vectors") {
+    const Sketch sketch{"x: f32[2 * N + 1]", "y = x.unfold(0, 3, 2).amax(1)", "N: 64"};
+    const Record after = Stages(sketch, cpu()).after("merge_accesses");
+    CHECK(singles(after.loads("x")) == 0);
+    sketch.toCase().check(cpu());
 }
 
 TEST_CASE("compiled kernels shuffle short axes of any type and length, also in place") {

@@ -41,3 +41,11 @@ TEST_CASE("on a GPU, vectorise guards whole vectors where the path's alignment c
     CHECK(cutsVectors({"x: f32[M, N]", "y = x[:, :-1].T", "M: 12, N: 20"}));
     CHECK(cutsVectors({"x: f32[n]", "y = x + 1", "n: 21"}));
 }
+
+TEST_CASE("on the CPU, vectorise takes lanes that are a few elements apart from vectors, at both edges of a row") {
+    const std::string type = GENERATE("u8", "bf16", "f64"), step = GENERATE("2", "3", "4");
+    CAPTURE(type, step);
+    const Sketch sketch{"x: " + type + "[M, N]", "y = pad(x, (3, 6))[:, ::" + step + "]", "M: 3, N: 14"};
+    CHECK(widest(Stages(sketch, cpu()).after("vectorise").loads("x")) > 1);
+    sketch.toCase().check(cpu());
+}

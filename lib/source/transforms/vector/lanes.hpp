@@ -4,6 +4,9 @@
 
 namespace tileroll {
 
+/// Loads that are at most this many elements apart are taken from whole vectors, gaps and all.
+constexpr int longestSpannedStep = 4;
+
 /// The lanes in which a guard holds: those from `first` to before `end`, where `uniform` holds.
 struct LaneRange {
     Expr uniform = boolean(true);

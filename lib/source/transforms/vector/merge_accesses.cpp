@@ -3,6 +3,7 @@
 #include "transforms/memory.hpp"
 #include "transforms/memory/stream_stores.hpp"
 #include "transforms/tiling/tile_sizes.hpp"
+#include "transforms/vector/lanes.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -18,16 +19,19 @@ struct Group {
     StorageId storage;
     Expr base;
     Expr guard;
-    /// By their distance from `base`.
-    std::map<std::int64_t, OperationId> members{};
+    /// By their distance from `base`. Only loads may share a place.
+    std::multimap<std::int64_t, OperationId> members{};
     /// The first load or the last store.
     OperationId anchor{};
 };
 
-/// Members of a group that are neighbours in memory.
+/// Members of a group that are neighbours in memory. Loads may leave short gaps, which lie inside their tensor.
 struct Run {
     OperationId anchor;
-    std::vector<OperationId> members;
+    std::multimap<std::int64_t, OperationId> members{};
+
+    std::int64_t first() const { return members.begin()->first; }
+    int length() const { return int(members.rbegin()->first - first()) + 1; }
 };
 
 std::int64_t constantIn(const Expr& offset) {
@@ -62,7 +66,7 @@ private:
         const Group own{store != nullptr, place.storage, place.offset - distance, place.guard};
         const auto takes = [&](const Group& g) {
             return isSingle && g.stores == own.stores && g.storage == own.storage && g.base == own.base &&
-                   g.guard == own.guard && !g.members.contains(distance);
+                   g.guard == own.guard && !(g.stores && g.members.contains(distance));
         };
         // Nothing may move past a store to its tensor, nor a store past a load.
         close([&](const Group& g) {
@@ -74,7 +78,7 @@ private:
         Group& group = found == open_.end() ? open_.emplace_back(own) : *found;
         if (group.stores || group.members.empty())
             group.anchor = id;
-        group.members[distance] = id;
+        group.members.emplace(distance, id);
     }
 
     void close(const std::function<bool(const Group&)>& ends) {
@@ -85,14 +89,18 @@ private:
     }
 
     void cutIntoRuns(const Group& group) {
-        std::vector<OperationId> members;
-        for (const auto& [distance, id] : group.members) {
-            members.push_back(id);
-            if (group.members.contains(distance + 1))
+        Run run{group.anchor};
+        int places = 0;
+        for (auto member = group.members.begin(); member != group.members.end();) {
+            places += !run.members.contains(member->first);
+            const std::int64_t distance = run.members.insert(*member++)->first;
+            if (member != group.members.end() && member->first - distance <= (group.stores ? 1 : longestSpannedStep))
                 continue;
-            if (members.size() % fewestLanes == 0)
-                runs_.push_back({group.anchor, members});
-            members.clear();
+            const bool isExact = places == run.length() && places % fewestLanes == 0;
+            if (isExact || (!group.stores && places >= fewestLanes))
+                runs_.push_back(run);
+            run.members.clear();
+            places = 0;
         }
     }
 
@@ -101,28 +109,48 @@ private:
     std::vector<Group> open_;
 };
 
-/// The widest vector that both divides the run and fits a register.
+/// The widest vector that fits a register, and divides the run if any vector does.
 int lanesOf(const KernelGraph& graph, const Run& run) {
     const DataType type = graph[placeOf(graph.control[run.anchor])->storage].type;
-    return std::min(1 << std::countr_zero(run.members.size()), graph.machine.vectorBytes / sizeOf(type));
+    const auto length = unsigned(run.length());
+    const unsigned widest = length % fewestLanes == 0 ? 1U << std::countr_zero(length) : std::bit_floor(length);
+    return std::min(int(widest), graph.machine.vectorBytes / sizeOf(type));
 }
 
-OperationId mergedStore(KernelGraph& graph, std::span<const OperationId> stores, bool mayBypassCache) {
-    std::vector<Expr> lanes;
-    for (const OperationId id : stores)
-        lanes.push_back(graph.control.get<op::Store>(id).value);
-    op::Store store{apply(Op::Pack, std::move(lanes)), *placeOf(graph.control[stores.front()])};
-    if (mayBypassCache)
-        store.streaming = whereItStreams(graph, store);
-    return graph.control.add(store);
+std::vector<OperationId> mergedStores(KernelGraph& graph, const Run& run) {
+    const DataType type = graph[placeOf(graph.control[run.anchor])->storage].type;
+    const bool fillsLines = run.length() * sizeOf(type) >= graph.machine.cacheLineBytes;
+    std::vector<OperationId> vectors;
+    for (auto member = run.members.begin(); member != run.members.end();) {
+        const op::Place place = *placeOf(graph.control[member->second]);
+        std::vector<Expr> lanes(lanesOf(graph, run));
+        for (Expr& lane : lanes)
+            lane = graph.control.get<op::Store>(member++->second).value;
+        op::Store store{apply(Op::Pack, std::move(lanes)), place};
+        if (fillsLines && graph.willHave(Property::StoresStreamed))
+            store.streaming = whereItStreams(graph, store);
+        vectors.push_back(graph.control.add(store));
+    }
+    return vectors;
 }
 
-OperationId mergedLoad(KernelGraph& graph, std::span<const OperationId> loads, Substitution& lanes) {
-    op::Load load = graph.control.get<op::Load>(loads.front());
-    load.result = graph.local(load.result.asVariable()->name, Type(load.result.type().element, int(loads.size())));
-    for (int lane = 0; lane < std::ssize(loads); ++lane)
-        lanes[resultOf(graph.control[loads[lane]])] = apply(Op::Extract, {load.result, lane});
-    return graph.control.add(load);
+/// The last vector ends with the run, and so may overlap the one before it.
+std::vector<OperationId> mergedLoads(KernelGraph& graph, const Run& run, Substitution& loaded) {
+    const op::Load first = graph.control.get<op::Load>(run.members.begin()->second);
+    const int lanes = lanesOf(graph, run);
+    std::vector<OperationId> vectors;
+    for (auto member = run.members.begin(); member != run.members.end();) {
+        const std::int64_t start =
+            std::min<std::int64_t>((member->first - run.first()) / lanes * lanes, run.length() - lanes);
+        op::Load load = first;
+        load.place.offset = load.place.offset + start;
+        load.result = graph.local(first.result.asVariable()->name, Type(first.result.type().element, lanes));
+        for (; member != run.members.end() && member->first - run.first() < start + lanes; ++member)
+            loaded[resultOf(graph.control[member->second])] =
+                apply(Op::Extract, {load.result, member->first - run.first() - start});
+        vectors.push_back(graph.control.add(load));
+    }
+    return vectors;
 }
 
 class MergeAccesses : public Transform {
@@ -144,23 +172,13 @@ public:
 
     void commit(KernelGraph& graph) override {
         Substitution loaded;
-        for (const Run& run : runs_) {
-            const int lanes = lanesOf(graph, run);
-            const bool stores = graph.control.find<op::Store>(run.anchor) != nullptr;
-            const DataType type = graph[placeOf(graph.control[run.anchor])->storage].type;
-            const bool fillsLines = std::ssize(run.members) * sizeOf(type) >= graph.machine.cacheLineBytes;
-            std::vector<OperationId> vectors;
-            for (std::size_t first = 0; first < run.members.size(); first += lanes) {
-                const auto part = std::span(run.members).subspan(first, lanes);
-                vectors.push_back(stores
-                                      ? mergedStore(graph, part, fillsLines && graph.willHave(Property::StoresStreamed))
-                                      : mergedLoad(graph, part, loaded));
-            }
-            graph.control.insertBefore(run.anchor, vectors);
-        }
+        for (const Run& run : runs_)
+            graph.control.insertBefore(run.anchor, graph.control.find<op::Store>(run.anchor)
+                                                       ? mergedStores(graph, run)
+                                                       : mergedLoads(graph, run, loaded));
         // Only now, since the runs of a group share an anchor, which is a member of one.
         for (const Run& run : runs_)
-            for (const OperationId id : run.members)
+            for (const auto& [distance, id] : run.members)
                 graph.control.replace(id, {});
         Rewriter rewriter(std::move(loaded));
         graph.control.rewrite(ControlGraph::root(), rewriter);

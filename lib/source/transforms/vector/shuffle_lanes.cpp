@@ -5,6 +5,7 @@
 #include "transforms/vector/lane_layout.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 namespace tileroll {
 namespace {
@@ -36,9 +37,19 @@ Expr blended(const Expr& pack, const std::vector<Expr>& sources) {
     return result;
 }
 
-Expr asShuffles(const Expr& pack) {
+Expr asShuffles(const Expr& pack, int registerBytes) {
     if (!isMadeOfLanes(pack))
         return pack;
+    const int lanes = pack.type().lanes;
+    const auto isNarrower = [&](const Expr& lane) { return lane.operand(0).type().lanes < lanes; };
+    if (lanes * sizeOf(pack.type().element) > registerBytes && std::ranges::all_of(pack.operands(), isNarrower)) {
+        const auto half = [&](std::span<const Expr> part) {
+            return asShuffles(apply(Op::Pack, {part.begin(), part.end()}), registerBytes);
+        };
+        std::vector<int> all(lanes);
+        std::iota(all.begin(), all.end(), 0);
+        return permuted(half(pack.operands().first(lanes / 2)), half(pack.operands().last(lanes / 2)), all);
+    }
     std::vector<Expr> sources;
     std::vector<int> numbers;
     for (const Expr& lane : pack.operands()) {
@@ -47,9 +58,12 @@ Expr asShuffles(const Expr& pack) {
             sources.push_back(lane.operand(0));
         numbers.push_back(source * pack.type().lanes + laneOf(lane));
     }
-    if (std::ranges::all_of(sources, [&](const Expr& source) { return source.type() == pack.type(); }))
+    if (std::ranges::all_of(sources, [&](const Expr& source) { return source.type() == pack.type(); })) {
         if (const auto layout = LaneLayout::of(numbers))
             return shuffled(*layout, sources);
+        if (sources.size() == 2)
+            return permuted(sources[0], sources[1], numbers);
+    }
     // Past that, shuffles cost more than inserting each lane.
     return std::ssize(sources) <= longestShortAxis ? blended(pack, sources) : pack;
 }
@@ -71,8 +85,9 @@ private:
 
     // Every vector builds all the shuffles that lead to it, and interning makes the common ones one.
     void change(KernelGraph& graph, const OperationId& root) const override {
-        Rewriter rewriter(
-            [](const Expr& e, Rewriter& self) { return e.op() == Op::Pack ? asShuffles(self.rebuild(e)) : Expr(); });
+        Rewriter rewriter([&](const Expr& e, Rewriter& self) {
+            return e.op() == Op::Pack ? asShuffles(self.rebuild(e), graph.machine.vectorBytes) : Expr();
+        });
         graph.control.rewrite(root, rewriter);
     }
 };

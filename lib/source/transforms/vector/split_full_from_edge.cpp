@@ -4,6 +4,7 @@
 #include "analysis/queries.hpp"
 #include "analysis/scopes.hpp"
 #include "transforms/product/product.hpp"
+#include "transforms/vector/lanes.hpp"
 
 #include <algorithm>
 
@@ -117,7 +118,9 @@ bool interleavesLanes(const KernelGraph& graph, OperationId block) {
                 (graph[place->storage].kind == Storage::Kind::Register && !inside.storages.contains(place->storage)));
     };
     const auto isApart = [&](const AccessPattern& access) {
-        return dependsOn(access.offset, graph.variableOf(block)) && !access.isContiguousAlong(graph.variableOf(block));
+        const Expr step = coefficientOf(access.offset, graph.variableOf(block));
+        const std::int64_t elements = step ? step.asInteger().value_or(-1) : -1;
+        return elements < 0 || elements > (access.isStore ? 1 : longestSpannedStep);
     };
     const std::vector<OperationId> operations = graph.control.descendants(block);
     return graph.machine.permutesLanes && std::ranges::any_of(accessesIn(graph, block), isApart) &&

@@ -67,6 +67,8 @@ private:
             load.result = vectorFor(load.result);
             return;
         }
+        if (!load.coherent && loadWithGaps(op::Load(load)))
+            return;
         splitByLane(load.result, [&](const Expr& result, int lane) {
             return op::Load{result, placeAt(load.place, lane), load.coherent};
         });
@@ -123,6 +125,34 @@ private:
         }
         lanes_.define(result, apply(Op::Pack, results));
         graph_.control.replace(id_, operations);
+    }
+
+    /// At an edge, takes lanes that are a few elements apart from vectors that end with them. Elsewhere
+    /// `merge_accesses` does that, and shares the vectors among loads.
+    bool loadWithGaps(const op::Load& load) {
+        const Expr apart = lanes_.stepOf(load.place.offset);
+        const std::int64_t step = apart ? apart.asInteger().value_or(0) : 0;
+        const auto range = lanes_.rangeOf(load.place.guard);
+        if (!graph_.machine.permutesLanes || step < 2 || step > longestSpannedStep || !range ||
+            (!range->first && !range->end) || graph_[load.place.storage].kind != Storage::Kind::Global)
+            return false;
+        const int count = lanes_.count();
+        const Expr first = range->first ? step * range->first : 0;
+        const Expr end = step * ((range->end ? min(range->end, count) : count) - 1) + 1;
+        std::vector<OperationId> loads;
+        std::vector<Expr> results;
+        for (std::int64_t start = 0; std::ssize(results) < count; start += count) {
+            op::Place place{load.place.storage, lanes_.at(load.place.offset, 0) + start, range->uniform};
+            place.firstLane = first - start;
+            place.endLane = end - start;
+            const Expr vector = graph_.local(load.result.asVariable()->name, Type(load.result.type().element, count));
+            loads.push_back(addLike(op::Load{vector, place}));
+            while (std::ssize(results) < count && std::ssize(results) * step < start + count)
+                results.push_back(apply(Op::Extract, {vector, std::ssize(results) * step - start}));
+        }
+        lanes_.define(load.result, apply(Op::Pack, results));
+        graph_.control.replace(id_, loads);
+        return true;
     }
 
     op::Place placeAt(const op::Place& place, int lane) {
