@@ -70,3 +70,13 @@ TEST_CASE("stage_through_shared stores a tile of whole odd rows as vectors, wher
     const Stages stages({"x: f32[9, N]", "y = x.T", "N: 64"}, gpu());
     CHECK(widest(stages.finished().stores("y")) == 4);
 }
+
+TEST_CASE("on the CPU, stage_through_shared writes an output that is not transposed along its rows") {
+    const Case c("inputs: {x: 'bf16[M, N]'}\ncompute: |\n  y = (x * 3).to(u8)\n  t = y.T\noutputs: [y, t]\n"
+                 "sample: {M: 37, N: 30}\nschedule: {tile: [32, 32], vector: 8}\n");
+    const Record record = Stages(c, cpu()).finished();
+    CHECK(coverOnce(record.loads("x"), {37 * 30}));
+    CHECK(coverOnce(record.stores("t"), {37 * 30}));
+    CHECK(offsetsOf(record.stores("y")) == upTo(std::int64_t{37} * 30));
+    c.check(cpu());
+}

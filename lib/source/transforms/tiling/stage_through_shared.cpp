@@ -133,9 +133,41 @@ private:
         removeUnusedLoads(graph_, stored);
         reorder(graph_, {stored, loaded});
         if (graph_.machine.hasWorkitems)
-            spreadOverLines(stored, loaded);
-        else
-            passThroughRegisters(stored, loaded, stores);
+            return spreadOverLines(stored, loaded);
+        const bool hasRoom = rows_ * rowLength_ * site_.cut.bytesPerElement() <= graph_.machine.sharedBytes / 4;
+        if (!site_.cut.earlyStores.empty() && hasRoom)
+            computeRowByRow(stored, loaded, stores);
+        passThroughRegisters(stored, loaded, stores);
+    }
+
+    /// Squares would write a few bytes to each of many rows of an output that is not transposed. So a copy of the nest
+    /// runs first, along the rows. It writes those outputs, and leaves the values for the squares in tiles of its own.
+    void computeRowByRow(OperationId stored, OperationId loaded, const std::vector<OperationId>& stores) {
+        Cloner rows(graph_);
+        std::vector first{rows(stored)};
+        std::vector<OperationId> body;
+        for (const OperationId store : stores) {
+            const DataType type = graph_[graph_.control.get<op::Store>(store).place.storage].type;
+            const std::int64_t pitch = rows_ + graph_.machine.cacheLineBytes / sizeOf(type);
+            const Expr offset = graph_.variableOf(stored) * pitch + graph_.variableOf(loaded);
+            const StorageId tile = graph_.addStorage({.kind = Storage::Kind::Shared,
+                                                      .name = "rows",
+                                                      .type = type,
+                                                      .size = *graph_.extentOf(stored).asInteger() * pitch});
+            first.insert(first.begin(), graph_.control.add(op::Declare{tile}));
+            const OperationId copy = rows.copyOf(store);
+            const OperationId kept = graph_.addStore(tile, rows(offset), graph_.control.get<op::Store>(copy).value);
+            graph_.mapper.tie(kept, Mapper::Role::Within, graph_.mapper.all(copy, Mapper::Role::Within));
+            graph_.control.replace(copy, {kept});
+
+            const Expr value = graph_.control.get<op::Store>(store).value = graph_.local("computed", type);
+            const OperationId load = graph_.addLoad(value, tile, offset);
+            graph_.mapper.tie(load, Mapper::Role::Within, graph_.mapper.all(store, Mapper::Role::Within));
+            body.insert(body.end(), {load, store});
+        }
+        graph_.control.setBody(loaded, body);
+        graph_.control.insertBefore(stored, first);
+        splitOffLanes(graph_, path_, rows.copyOf(loaded), lanesFor(graph_, path_, rows.copyOf(loaded), 4));
     }
 
     /// Has a wave take a cache line from each of several rows, which spreads its scalar accesses over the banks.

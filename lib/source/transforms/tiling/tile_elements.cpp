@@ -14,7 +14,7 @@ namespace {
 
 // Where each element runs a loop of its own.
 constexpr std::int64_t cpuTileRows = 64;
-constexpr int interleavedBytes = 2048;
+constexpr int interleavedBytes = 16384;
 // Each is a stream for the hardware's prefetcher to follow.
 constexpr int mostInterleavedRows = 8;
 

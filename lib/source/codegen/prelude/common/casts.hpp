@@ -64,14 +64,16 @@ template <class To, class V> INLINE Like<To, V> encode_in_software(V x) {
     constexpr int dropped = 23 - To::mantissa_bits, sign = sign_bit<To>;
     // The 8-bit floats saturate. For f16, the code of 65536 is that of infinity.
     const V magnitude = lesser(abs(x), V(sizeof(To) == 1 ? To::largest_finite : 65536.0f));
-    // In a sum with this power of two, the hardware rounds the mantissa and leaves it in the lowest bits.
+    // In a sum with a large enough power of two, the hardware rounds the mantissa and leaves it in the lowest bits.
+    // The exponent's code waits for it there.
+    constexpr int least = (128 - To::exponent_bias) << 23;
     const I power = binade<To>(magnitude);
-    const I mantissa = bitcast<i32>(magnitude + bitcast<f32>(power + (dropped << 23))) & 0xffff;
-    const I code = mantissa + ((power - ((128 - To::exponent_bias) << 23)) >> dropped);
+    const I code =
+        bitcast<i32>(magnitude + bitcast<f32>(power + (power >> dropped) + ((dropped << 23) - (least >> dropped))));
     const I with_sign = code | ((bitcast<i32>(x) >> (32 - 8 * sizeof(To))) & sign);
     I result = select(x == x, with_sign, I(sign - 1));
     if constexpr (To::special_codes == Specials::NegativeZero)
-        result = select(x == x, select(code == 0, code, with_sign), I(sign));
+        result = select(x == x, select((code & 0xff) == 0, code, with_sign), I(sign));
     return bitcast<To>(convert<Unsigned<sizeof(To)>>(result));
 }
 
