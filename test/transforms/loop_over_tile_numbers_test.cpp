@@ -77,6 +77,18 @@ TEST_CASE("loop_over_tile_numbers runs through the tiles of several sections") {
     CHECK(after.paths.size() == 3 + 3);
 }
 
+TEST_CASE("on the CPU, loop_over_tile_numbers gives a workgroup the same part of every section") {
+    const int first = GENERATE(1, 3, 6), second = GENERATE(4, 7, 9);
+    Case c("inputs: {a: 'f32[n]', b: 'f32[m]'}\ncompute: |\n  y = a + 1\n  z = b + 1\noutputs: [y, z]\n"
+           "schedule: {tile: 8, vector: 4, workgroups: 4}\nsample: {n: 1, m: 1}\n");
+    c.set("n", std::to_string(8 * first)).set("m", std::to_string(8 * second));
+    std::vector<Touch> stores = Stages(c, cpu()).after(name).stores("z");
+    CHECK(coverOnce(stores, {std::int64_t{8} * second}));
+    CHECK(workgroupsIn(stores) == 4);
+    std::ranges::sort(stores, {}, &Touch::offset);
+    CHECK(std::ranges::is_sorted(stores, {}, &Touch::workgroup));
+}
+
 TEST_CASE("loop_over_tile_numbers warns and changes nothing without its top loop") {
     const Stages stages = copyOf("n: [5]", "strided");
     KernelGraph graph = stages.graphBefore(name);

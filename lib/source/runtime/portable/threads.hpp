@@ -1,6 +1,8 @@
 // How the CPU's threads share a launch.
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <atomic>
 #include <cstdint>
 
@@ -9,21 +11,34 @@ namespace tileroll::portable {
 /// Below this many bytes, waking threads takes longer than the work.
 constexpr std::int64_t leastParallelWork = 100'000;
 
-/// A thread starts on the workgroup of its own number, whose data its cache may still hold from the last launch, and
-/// goes on to whichever is next.
+/// Each thread takes its own range of the workgroups, as it would in one of PyTorch's loops, so its caches may still
+/// hold the data. A thread that finishes early helps with the ranges that follow.
 class Workgroups {
 public:
     explicit Workgroups(std::int64_t count) : count_(count) {}
 
     template <class Function>
     void runShare(std::int64_t thread, std::int64_t threads, Function run) {
-        for (std::int64_t next = thread; next < count_; next = threads + (count_ > threads ? finished_++ : 0))
-            run(next);
+        if (count_ <= threads) {
+            if (thread < count_)
+                run(thread);
+            return;
+        }
+        const std::int64_t ranges = std::min(threads, mostRanges), own = thread * ranges / threads;
+        for (std::int64_t step = 0; step < ranges; ++step) {
+            const std::int64_t range = (own + step) % ranges;
+            const std::int64_t first = count_ * range / ranges, size = count_ * (range + 1) / ranges - first;
+            std::atomic<std::int64_t>& taken = taken_[static_cast<std::size_t>(range)];
+            for (std::int64_t next = 0; taken < size && (next = taken++) < size;)
+                run(first + next);
+        }
     }
 
 private:
+    static constexpr std::int64_t mostRanges = 64;
+
     std::int64_t count_;
-    std::atomic<std::int64_t> finished_ = 0;
+    std::array<std::atomic<std::int64_t>, mostRanges> taken_{};
 };
 
 } // namespace tileroll::portable

@@ -115,12 +115,22 @@ Expr runLength(const KernelGraph& graph, int section) {
     return min(max(floorDiv(count * runBytes, max(graph.work, 1)), 1), longestRun);
 }
 
-/// Renumbers `count` tiles so that, of those dealt to one workgroup in turn, up to `length` are consecutive.
-DimensionId dealInRuns(KernelGraph& graph, const Expr& dealt, const Expr& count, const Expr& length, Block& body) {
-    const Expr inRound = length == max(count, 1) ? dealt : mod(dealt, length * graph.workgroups);
-    const Expr round = inRound == dealt ? count : min(length * graph.workgroups, count - (dealt - inRound));
-    const Expr hand = mod(dealt, graph.workgroups);
-    const Expr before = hand * floorDiv(round, graph.workgroups) + min(hand, mod(round, graph.workgroups));
+/// Renumbers the `count` tiles from `begin`, so that of those that one workgroup takes in turn, up to `length` are
+/// consecutive. Runs are in the order of the workgroups, whichever gets the section's first tile. A workgroup then
+/// takes the same part of every section, and finds in its cache the inputs that they share.
+DimensionId numberInRuns(KernelGraph& graph, const Expr& number, const Expr& begin, const Expr& count,
+                         const Expr& length, Block& body) {
+    const Expr& workgroups = graph.workgroups;
+    const Expr dealt = number - begin;
+    const Expr inRound = length == max(count, 1) ? dealt : mod(dealt, length * workgroups);
+    const Expr round = inRound == dealt ? count : min(length * workgroups, count - (dealt - inRound));
+    const Expr own = mod(number, workgroups);
+    // So many runs have one tile more, from that workgroup on and round to the first.
+    const Expr longer = mod(round, workgroups), from = mod(begin, workgroups);
+    const Expr longerBefore = begin == Expr(0)
+                                  ? min(own, longer)
+                                  : min(max(own - from, 0), longer) + min(own, max(from + longer - workgroups, 0));
+    const Expr before = own * floorDiv(round, workgroups) + longerBefore;
     const DimensionId tile = graph.coordinates.add(Dimension::Kind::Linear, "tile_in_run", count);
     graph.coordinates.connect(Formula{dealt - inRound + before + floorDiv(inRound, graph.workgroups)},
                               CoordinateGraph::dimensionsIn(dealt), {tile});
@@ -194,7 +204,7 @@ TileDispatch dispatchTiles(KernelGraph& graph, DimensionId tile) {
         Block& body = sections == 1 ? perTile : ofSection;
         DimensionId within = graph.coordinates.derive(number - begin);
         if (const Expr length = runLength(graph, section))
-            within = dealInRuns(graph, number - begin, tilesOfSection(graph, section), length, body);
+            within = numberInRuns(graph, number, begin, tilesOfSection(graph, section), length, body);
         if (graph.sections[section].backwards)
             within = reverse(graph, within, tilesOfSection(graph, section), body);
         if (isRagged(graph, section))
