@@ -71,13 +71,11 @@ def embed(tokens: Tensor, norm: Tensor, weight: Tensor, scale: Tensor) -> Tensor
 
 
 @tileroll.kernel
-def rms_norm(x: Tensor, weight: Tensor, eps: float) -> Tensor:
-    return x * torch.rsqrt(x.square().mean(-1, keepdim=True) + eps) * weight
-
-
-@tileroll.kernel
-def project(x: Tensor, weight: Tensor, scale: Tensor, bias: Tensor, in_bf16: bool) -> Tensor:
-    return linear(x, weight, scale, bias, in_bf16).float()
+def norm_and_project(
+    x: Tensor, norm: Tensor, eps: float, weight: Tensor, scale: Tensor, bias: Tensor, in_bf16: bool
+) -> Tensor:
+    normed = x * torch.rsqrt(x.square().mean(-1, keepdim=True) + eps) * norm
+    return linear(normed, weight, scale, bias, in_bf16).float()
 
 
 @tileroll.kernel(inplace=["residual"])
@@ -85,10 +83,17 @@ def add_projection(residual: Tensor, x: Tensor, weight: Tensor, scale: Tensor, b
     residual += linear(x, weight, scale, bias, in_bf16)
 
 
-@tileroll.kernel
-def swiglu(gate_and_up: Annotated[Tensor, "f32[T, 2 * F]"]) -> Tensor:
+@tileroll.kernel(inplace=["residual"])
+def add_gated_projection(
+    residual: Tensor,
+    gate_and_up: Annotated[Tensor, "f32[T, 2 * F]"],
+    weight: Tensor,
+    scale: Tensor,
+    bias: Tensor,
+    in_bf16: bool,
+) -> None:
     gate, up = gate_and_up.chunk(2, -1)
-    return F.silu(gate) * up
+    residual += linear(F.silu(gate) * up, weight, scale, bias, in_bf16)
 
 
 def rotated(x: Tensor, angles: Tensor) -> Tensor:

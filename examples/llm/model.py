@@ -51,20 +51,20 @@ class Batch:
         places = run(kernels.locate, positions, sequences, self.pages, model.frequencies)
         x = run(kernels.embed, tokens, model.norm, model.embedding.weight, model.embedding.scale)
         for layer, cache in zip(model.layers, self.caches, strict=True):
-            qkv = run(kernels.project, run(kernels.rms_norm, x, layer.attention_norm, eps), *layer.qkv, in_bf16)
+            qkv = run(kernels.norm_and_project, x, layer.attention_norm, eps, *layer.qkv, in_bf16)
             q = run(kernels.rotate_and_append, qkv, *places, *cache)
             if is_prefill:
                 attended = run(kernels.attend_prompts, q, self.lengths, self.pages, *cache)
             else:
                 attended = run(kernels.attend_next, q, positions, self.pages, *cache)
             run(kernels.add_projection, x, attended, *layer.output, in_bf16)
-            both = run(kernels.project, run(kernels.rms_norm, x, layer.mlp_norm, eps), *layer.gate_and_up, in_bf16)
-            run(kernels.add_projection, x, run(kernels.swiglu, both), *layer.down, in_bf16)
+            both = run(kernels.norm_and_project, x, layer.mlp_norm, eps, *layer.gate_and_up, in_bf16)
+            run(kernels.add_gated_projection, x, both, *layer.down, in_bf16)
         return x
 
     def _logits(self, run: Launcher, x: Tensor) -> Any:
-        normed = run(kernels.rms_norm, x, self.model.norm, float(self.model.config["rms_norm_eps"]))
-        return run(kernels.project, normed, *self.model.head, False)
+        eps = float(self.model.config["rms_norm_eps"])
+        return run(kernels.norm_and_project, x, self.model.norm, eps, *self.model.head, False)
 
     def prefill(self) -> Any:
         """The logits after each prompt. The prompts' tokens lie end to end, with no padding."""
