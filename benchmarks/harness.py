@@ -64,6 +64,8 @@ class Contest:
     operations: int = 0
     # On a GPU: whether the host's time counts. Otherwise the device never waits for it.
     host_time: bool = False
+    # On the CPU, a plain read of the bytes is then timed as well as the limit.
+    only_reads: bool = False
     notes: list[str] = field(default_factory=list)
     _others: dict[str, Work] = field(default_factory=dict)
     _peers: list[str] = field(default_factory=list)
@@ -128,6 +130,7 @@ class Contest:
             return lambda: library.on_threads(*arguments)
 
         works = {COPIES[0]: on_threads("plain_copy", half), COPIES[1]: on_threads("streaming_copy", half)}
+        works |= {"plain read": on_threads("plain_read", half)} if self.only_reads else {}
         return works | ({MULTIPLY_ADDS: on_threads("multiply_add", self.operations)} if self.operations else {})
 
 

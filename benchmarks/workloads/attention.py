@@ -80,7 +80,7 @@ def _paged(name: str, settings: Settings, type_name: str, lengths: list[int], he
     def loop() -> Tensor:
         return torch.cat([F.scaled_dot_product_attention(q[b : b + 1], k, v) for b, (k, v) in enumerate(gathered)])
 
-    contest = Contest(name, settings, plan, bytes_of(gathered))
+    contest = Contest(name, settings, plan, bytes_of(gathered), only_reads=True)
     contest.add("SDPA loop, not paged", lambda: loop, lambda work: compare(expected, work(), 2e-2))
     return contest.run()
 

@@ -83,7 +83,7 @@ def _measure(name: str, settings: Settings, weights: str, is_prefill: bool) -> R
         matrices = [model.head, *(matrix for layer in model.layers for matrix in layer[2:])]
         read = bytes_of([tensor for matrix in matrices for tensor in matrix if tensor is not None])
         steps = batch.generate(example.Sampling())
-        contest = Contest(name, settings, partial(next, steps), read, host_time=True)
+        contest = Contest(name, settings, partial(next, steps), read, host_time=True, only_reads=True)
         token = first.logits.argmax(-1)
         contest.add(
             "transformers", lambda: lambda: peer(token, past_key_values=first.past_key_values).logits.argmax(-1), check

@@ -21,7 +21,9 @@ def _race(name: str, settings: Settings, text: str, operations: int, **inputs: t
     declared = {key: f"{_NAMES[x.dtype]}[{shape}]" for key, (shape, x) in inputs.items()}
     tensors = {key: x for key, (_, x) in inputs.items()}
     plan = tileroll.compile(f"inputs: {declared}\ncompute: {text}\noutputs: [y]").plan(**tensors)
-    return Contest(name, settings, plan, bytes_of(list(tensors.values()), plan()), operations)
+    return Contest(
+        name, settings, plan, bytes_of(list(tensors.values()), plan()), operations, only_reads="row_by" in name
+    )
 
 
 def _against(contest: Contest, peer: str, work: Callable[[], Any], tolerance: float) -> Result:
