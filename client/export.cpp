@@ -33,7 +33,7 @@ class Export : public Command {
 
     /// A GPU's run-time compiler is not needed, but it tells which tiles fit the registers.
     static Recipe recipeFor(const ir::Program& program, const CompileOptions& options) {
-        if (runsOnGpu(options.target) && options.target.kind != Target::Kind::Sycl) {
+        if (kindOf(options.target).reportsRegisters) {
             try {
                 return compileProgram(program, options, *backendFor(options.target), Coverage::Complete).recipe;
             } catch (const EnvironmentError& error) {

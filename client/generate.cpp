@@ -1,6 +1,6 @@
 #include "lowering/trace.hpp"
 #include "runtime/compile.hpp"
-#include "runtime/targets.hpp"
+#include "support/target_kinds.hpp"
 #include "trial.hpp"
 
 #include <tileroll/error.hpp>
@@ -71,14 +71,10 @@ class Generate : public Command {
                                                  allPaths_ ? Coverage::Complete : Coverage::Dense);
         Report::warn(compiled.recipe.warnings);
         const std::string stem = job.fileStem() + "." + target.architecture;
-        const bool isSycl = target.kind == Target::Kind::Sycl;
-        const std::string source = isSycl ? ".cpp" : ".hip";
+        const std::string source(kindOf(target).sourceExtension);
         const bool isFirst = std::ranges::count(files, job.fileStem() + source, &Files::value_type::first) == 0;
         files.emplace_back((isFirst ? job.fileStem() : stem) + source, compiled.recipe.source);
-        files.emplace_back(stem + (isSycl                             ? ".spv"
-                                   : target.kind == Target::Kind::Amd ? ".hsaco"
-                                                                      : ".cubin"),
-                           compiled.binary.bytes);
+        files.emplace_back(stem + std::string(kindOf(target).binaryExtension), compiled.binary.bytes);
         for (const auto& [entry, used] : compiled.binary.resources) {
             report.print(fmt::format("{} for {}: {} registers, {} bytes of shared memory, {}\n", entry,
                                      target.architecture, used.registers, used.sharedBytes,

@@ -48,16 +48,14 @@ Target JobOptions::targetToGenerate() const {
     Target chosen = targetToRun();
     if (target.empty() && chosen.kind == Target::Kind::Cpu)
         chosen.kind = Target::Kind::Amd;
-    if (chosen.kind == Target::Kind::Sycl && chosen.architecture.empty()) {
-        try {
-            return backendFor(chosen)->target();
-        } catch (const EnvironmentError&) {
-            chosen.architecture = "sg16";
-        }
+    try {
+        return backendFor(chosen)->target();
+    } catch (const EnvironmentError&) {
+        if (!chosen.architecture.empty())
+            throw;
+        chosen.architecture = kindOf(chosen).usualArchitecture;
+        return backendFor(chosen)->target();
     }
-    if (runsOnGpu(chosen) && chosen.architecture.empty() && Target::named("auto").kind != chosen.kind)
-        chosen.architecture = chosen.kind == Target::Kind::Amd ? "gfx90a" : "sm_90";
-    return backendFor(chosen)->target();
 }
 
 Job::Job(const std::string& file, JobOptions options)

@@ -4,7 +4,7 @@
 #include "command.hpp"
 #include "data_files.hpp"
 #include "description/description.hpp"
-#include "runtime/targets.hpp"
+#include "support/target_kinds.hpp"
 
 #include <tileroll/kernel.hpp>
 

@@ -2,7 +2,7 @@
 
 #include "runtime/backend.hpp"
 #include "runtime/compile.hpp"
-#include "runtime/targets.hpp"
+#include "support/target_kinds.hpp"
 
 #include <tileroll/error.hpp>
 
@@ -12,6 +12,9 @@ namespace tileroll::python {
 namespace {
 
 constexpr std::size_t mostEntries = 32, mostPlansPerEntry = 32, mostCachedBytes = std::size_t{128} << 20;
+// Each plan that is kept can stop malloc from reusing the place of a freed output. Until the cache is full, every call
+// then writes to new memory, at a new address that takes one more plan.
+constexpr std::size_t mostPlansWithNewHostOutputs = 4;
 
 template <class Work>
 auto withoutGil(const Work& work) {
@@ -175,10 +178,7 @@ Function::Compiled& Function::compiledFor(Device device) {
         return *found;
     Target target = target_.value_or(Target{});
     if (!target_ && device.kind != Device::Kind::Host)
-        target = Target::named(device.kind == Device::Kind::Amd      ? "amd"
-                               : device.kind == Device::Kind::Nvidia ? "nvidia"
-                                                                     : "sycl",
-                               architecture_);
+        target = Target::named(nameOf(device.kind), architecture_);
     target.device = device.index;
     Compiled made = withoutGil([&] {
         const std::shared_ptr<const Backend> backend = backendFor(target);
@@ -305,9 +305,11 @@ void Function::trimCache() {
     std::size_t entries = 0, bytes = 0;
     auto entry = cache_.begin();
     for (; entry != cache_.end() && entries < mostEntries && bytes <= mostCachedBytes; ++entry, ++entries) {
+        const bool mallocs = !entry->allocators.empty() && entry->compiled->device.kind == Device::Kind::Host;
+        const std::size_t most = mallocs ? mostPlansWithNewHostOutputs : mostPlansPerEntry;
         std::size_t plans = 0;
         auto plan = entry->plans.begin();
-        for (; plan != entry->plans.end() && plans < mostPlansPerEntry && bytes <= mostCachedBytes; ++plan, ++plans)
+        for (; plan != entry->plans.end() && plans < most && bytes <= mostCachedBytes; ++plan, ++plans)
             bytes += plan->bytes + plan->addresses.size() * sizeof(TensorView);
         oldPlans.splice(oldPlans.end(), entry->plans, plan, entry->plans.end());
     }

@@ -2,7 +2,7 @@
 
 #include "function.hpp"
 #include "runtime/compile.hpp"
-#include "runtime/targets.hpp"
+#include "support/target_kinds.hpp"
 
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/string.h>
@@ -214,7 +214,7 @@ void defineSequence(nb::module_& module) {
         new (kernel) Kernel(
             program, {.target = target, .lazy = true, .watch = watcherOf(describeCompile(program.ir(), target))});
     };
-    nb::class_<Kernel>(module, "Kernel").def("__init__", construct).def_prop_ro("compiled", &Kernel::compiled);
+    nb::class_<Kernel>(module, "Kernel").def("__init__", construct);
     nb::class_<Sequence>(module, "Sequence")
         .def(nb::init<const nb::list&, const nb::list&, nb::object>())
         .def("prepare", &Sequence::prepare)

@@ -54,6 +54,13 @@ def test_a_call_plans_only_when_something_changed(axpy: Kernel) -> None:
     assert plans_for(x, y) == 1
 
 
+def test_calls_that_allocate_on_the_cpu_keep_few_plans(scale: Kernel) -> None:
+    """Each plan that stays can make malloc move the next output to new memory."""
+    x = torch.ones(1 << 20)
+    addresses = {scale(x=x, a=1).y.data_ptr() for _ in range(100)}
+    assert len(addresses) < 20
+
+
 def test_a_call_keeps_no_tensor_alive(scale: Kernel) -> None:
     for x in (torch.ones(3), np.ones(3, np.float32)):
         x = x + 1

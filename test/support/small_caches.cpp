@@ -11,7 +11,7 @@ public:
     Outcome stage(const KernelGraph& graph) override { return {graph.machine.prefetches(), ""}; }
     void commit(KernelGraph& graph) override {
         Machine& machine = graph.machine;
-        machine.ownCacheBytes = machine.cacheBytes = machine.streamingBytes = 1;
+        machine.unaidedBytes = machine.ownCacheBytes = machine.cacheBytes = machine.streamingBytes = 1;
         machine.costs.prefetchBytes = machine.costs.scatteredPrefetchBytes = 2 * machine.cacheLineBytes;
     }
 };

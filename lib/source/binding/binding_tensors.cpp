@@ -1,5 +1,6 @@
 // The checks of each tensor.
 #include "binding/binding.hpp"
+#include "support/target_kinds.hpp"
 
 #include "binding/portable/reach.hpp"
 #include "program/shape.hpp"
@@ -12,14 +13,9 @@
 namespace tileroll {
 namespace {
 
-std::string nameOf(Device device) {
-    if (device.kind == Device::Kind::Host)
-        return "the host";
-    return fmt::format("{} device {}",
-                       device.kind == Device::Kind::Amd      ? "amd"
-                       : device.kind == Device::Kind::Nvidia ? "nvidia"
-                                                             : "sycl",
-                       device.index);
+std::string whereIs(Device device) {
+    return device.kind == Device::Kind::Host ? "the host"
+                                             : fmt::format("{} device {}", nameOf(device.kind), device.index);
 }
 
 } // namespace
@@ -91,8 +87,8 @@ void Binding::checkKind(std::size_t buffer, std::size_t item) {
     if (scope_ == Inputs)
         return;
     if (tensor.device.kind != device_.kind || (device_.kind != Device::Kind::Host && tensor.device != device_))
-        throw Error(fmt::format("{} is on {}, but the kernel runs on {}", label(buffer, item), nameOf(tensor.device),
-                                nameOf(device_)));
+        throw Error(fmt::format("{} is on {}, but the kernel runs on {}", label(buffer, item), whereIs(tensor.device),
+                                whereIs(device_)));
     if (tensor.readOnly && declared.role != Buffer::Role::Input)
         throw Error(fmt::format("{} is read-only, but the kernel writes it", label(buffer, item)));
 }

@@ -3,9 +3,9 @@
 #include "explain/wording.hpp"
 #include "graph/labels.hpp"
 #include "lowering/fit.hpp"
-#include "runtime/targets.hpp"
 #include "sections/section.hpp"
 #include "support/stack.hpp"
+#include "support/target_kinds.hpp"
 #include "transforms/finalise.hpp"
 #include "transforms/finalise/check_budget.hpp"
 

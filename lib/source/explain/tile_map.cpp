@@ -6,8 +6,8 @@
 #include "explain/wording.hpp"
 #include "lowering/fit.hpp"
 #include "runtime/needs.hpp"
-#include "runtime/targets.hpp"
 #include "support/stack.hpp"
+#include "support/target_kinds.hpp"
 #include "workload/workload.hpp"
 
 #include <tileroll/error.hpp>

@@ -1,6 +1,6 @@
 #include "explain/wording.hpp"
 
-#include "runtime/targets.hpp"
+#include "support/target_kinds.hpp"
 
 #include <fmt/format.h>
 

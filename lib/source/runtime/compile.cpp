@@ -3,7 +3,7 @@
 #include "codegen/functions.hpp"
 #include "codegen/prelude.hpp"
 #include "runtime/compile_thread.hpp"
-#include "runtime/targets.hpp"
+#include "support/target_kinds.hpp"
 
 #include <fmt/format.h>
 

@@ -3,8 +3,8 @@
 #include "runtime/index_check.hpp"
 #include "runtime/needs.hpp"
 #include "runtime/plan.hpp"
-#include "runtime/targets.hpp"
 #include "support/stack.hpp"
+#include "support/target_kinds.hpp"
 
 #include <algorithm>
 #include <list>

@@ -1,9 +1,9 @@
 #include "runtime/plan.hpp"
 
 #include "runtime/index_check.hpp"
-#include "runtime/targets.hpp"
 #include "support/check.hpp"
 #include "support/nearest_name.hpp"
+#include "support/target_kinds.hpp"
 
 #include <fmt/format.h>
 

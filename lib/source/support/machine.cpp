@@ -1,4 +1,5 @@
 #include "support/nearest_name.hpp"
+#include "support/target_kinds.hpp"
 
 #include <tileroll/error.hpp>
 #include <tileroll/unstable/machine.hpp>
@@ -146,12 +147,6 @@ std::int64_t cacheBytesAt(int level) {
     return std::max(sysconf(level == 2 ? _SC_LEVEL2_CACHE_SIZE : _SC_LEVEL3_CACHE_SIZE), 0L);
 }
 
-Target::Kind kindOf(Vendor vendor) {
-    return vendor == Vendor::Amd      ? Target::Kind::Amd
-           : vendor == Vendor::Nvidia ? Target::Kind::Nvidia
-                                      : Target::Kind::Sycl;
-}
-
 Machine hostMachine() {
     Machine machine = anyCpu();
     machine.ownCacheBytes = std::max<std::int64_t>(cacheBytesAt(2), 256 << 10);
@@ -167,6 +162,9 @@ Machine hostMachine() {
         machine.vectorBytes = 64;
     else if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
         machine.vectorBytes = 32;
+    // The shared cache of AMD's processors is several times as fast as a Xeon's.
+    if (__builtin_cpu_is("amd"))
+        machine.unaidedBytes = machine.cacheBytes;
     const std::int64_t cores = std::max(sysconf(_SC_NPROCESSORS_ONLN), 1L);
     // From Sapphire Rapids on, a core reaches its Xeon's shared cache little faster than memory, and a virtual machine
     // sees all of it but has only a share.
@@ -213,13 +211,10 @@ Machine machineFor(const Target& target) {
     const std::string name = architecture.substr(0, architecture.find(':'));
     const Family& family = familyOf(name);
     checkFeatures(family, name, std::string_view(architecture).substr(name.size()));
-    const auto nameOf = [](Target::Kind kind) {
-        return kind == Target::Kind::Amd ? "amd" : kind == Target::Kind::Nvidia ? "nvidia" : "sycl";
-    };
-    if (const Target::Kind own = kindOf(family.machine.vendor);
-        target.kind != own && target.kind != Target::Kind::Emulate)
+    if (const TargetKind& own = targetKindWith(&TargetKind::vendor, family.machine.vendor);
+        target.kind != own.kind && target.kind != Target::Kind::Emulate)
         throw Error(
-            fmt::format("{} is an architecture of the {} target, not of {}", name, nameOf(own), nameOf(target.kind)));
+            fmt::format("{} is an architecture of the {} target, not of {}", name, own.name, nameOf(target.kind)));
     Machine machine = family.machine;
     machine.architecture = name;
     return machine;

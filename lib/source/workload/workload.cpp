@@ -1,7 +1,7 @@
 #include "workload/workload.hpp"
 
 #include "program/program.hpp"
-#include "runtime/targets.hpp"
+#include "support/target_kinds.hpp"
 
 #include <cstring>
 

@@ -65,6 +65,8 @@ struct Machine {
     /// Where they are known: the largest cache of a core's own, and what a launch can count on of the last level.
     std::int64_t ownCacheBytes = 0;
     std::int64_t cacheBytes = 0;
+    /// In a launch of fewer bytes, the hardware keeps ahead of a long run by itself, and prefetches only slow it down.
+    std::int64_t unaidedBytes = 0;
     /// From a launch of this many bytes on, stores of whole lines are faster past the cache. 0: never.
     std::int64_t streamingBytes = 0;
     int cacheLineBytes = 64;

@@ -95,8 +95,14 @@ std::vector<Stream> streamsIn(const KernelGraph& graph, const Path& path) {
     return streams;
 }
 
+struct Ahead {
+    Expr offset;
+    /// Plan time: the innermost loop goes along one long run.
+    Expr isLongRun;
+};
+
 /// Where the stream will be when it has moved the machine's distance, along the innermost loop that is long enough.
-Expr offsetAhead(const KernelGraph& graph, const Path& path, const Stream& stream) {
+Ahead aheadOf(const KernelGraph& graph, const Path& path, const Stream& stream) {
     const op::Place& place = *placeOf(graph.control[stream.access]);
     const Machine::Costs& costs = graph.machine.costs;
     const auto movedBy = [&](const Expr& counter, int distance, const Expr& bytesPerStep) {
@@ -122,7 +128,7 @@ Expr offsetAhead(const KernelGraph& graph, const Path& path, const Stream& strea
     Expr move = moves.back().first;
     for (auto inner = moves.rbegin() + 1; inner != moves.rend() && !stream.isReread; ++inner)
         move = select(inner->second, inner->first, move);
-    return place.offset + move;
+    return {place.offset + move, path.transposes || stream.isReread ? boolean(false) : moves.front().second};
 }
 
 void addLine(const KernelGraph& graph, std::vector<op::Place>& lines, const op::Place& line) {
@@ -142,8 +148,9 @@ void addFetches(const KernelGraph& graph, const Path& path, const Stream& stream
     const bool onlyReads = graph.control.get<op::ForLoop>(stream.loops.front()).reduces && !stream.isReread;
     const Expr isFar =
         onlyReads ? exceedsCache(graph) | linesStream(graph) : lessEqual(graph.machine.ownCacheBytes, graph.work);
-    const Expr pays = isFar & (store ? logicalNot(store->streaming) : boolean(true));
-    const Expr ahead = offsetAhead(graph, path, stream);
+    const auto [ahead, isLongRun] = aheadOf(graph, path, stream);
+    const Expr needsHelp = logicalNot(isLongRun) | lessEqual(graph.machine.unaidedBytes, graph.work);
+    const Expr pays = isFar & needsHelp & (store ? logicalNot(store->streaming) : boolean(true));
     if (pays.isFalse() || ahead == place.offset)
         return;
     const int lanes = stream.bytes / sizeOf(graph[place.storage].type);
