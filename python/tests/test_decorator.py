@@ -43,6 +43,29 @@ def test_lists_may_mix_ranks_and_types():
     assert all((y == 3).all() for y in ys)
 
 
+@pytest.mark.parametrize(
+    "items",
+    [
+        [("float32", 1.001), ("bfloat16", 1e30)],
+        [("float16", 1.001), ("bfloat16", 1e30)],
+        [("float64", 1 + 1e-12), ("float32", 1.001), ("float16", 1.0)],
+        [("int8", -100), ("uint8", 200)],
+        [("int64", 1 << 40), ("int16", -3), ("int32", 1 << 20)],
+        [("int32", (1 << 30) + 1), ("float32", 0.5)],
+    ],
+)
+def test_no_item_of_a_mixed_list_is_rounded_to_the_type_of_another(items):
+    @tileroll.kernel(inplace=["x"])
+    def copy_and_keep(x):
+        x *= 1
+        return x + 0
+
+    xs = [torch.full((3,), value, dtype=getattr(torch, name)) for name, value in items]
+    expected = [x.tolist() for x in xs]
+    assert [y.tolist() for y in copy_and_keep(xs)] == expected
+    assert [x.tolist() for x in xs] == expected
+
+
 def test_numpy_arrays_serve_too():
     y = np.ones(4, np.float32)
     axpy(y, y.copy(), 0.5)

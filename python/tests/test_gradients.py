@@ -131,3 +131,14 @@ def test_a_small_gpt_trains_to_the_losses_of_pytorch():
     ours = train(tileroll.kernel, tileroll.optim, tileroll.optim.clip_grad_norm_)
     assert ours == pytest.approx(train(lambda f: f, torch.optim, torch.nn.utils.clip_grad_norm_), rel=1e-3)
     assert ours[-1] < ours[0] / 10
+
+
+def test_each_item_of_a_mixed_list_gets_a_gradient_of_its_own_type():
+    @tileroll.kernel
+    def squares(x):
+        return x * x
+
+    xs = [torch.tensor([1.001], dtype=each, requires_grad=True) for each in (torch.bfloat16, torch.float32)]
+    sum(y.sum() for y in squares(xs)).backward()
+    for x in xs:
+        assert torch.equal(x.grad, 2 * x.detach())

@@ -157,3 +157,19 @@ def test_gradients_that_stay_the_same_tensors_are_read_afresh(name):
             optimizer.step()
         found.append(weights)
     assert_close(*found)
+
+
+@pytest.mark.parametrize(("name", "options"), CASES)
+def test_a_parameter_keeps_its_precision_beside_narrower_ones(name, options):
+    def stepped(types):
+        torch.manual_seed(0)
+        weights = [torch.randn(8, 8).to(each).requires_grad_() for each in types]
+        optimizer = getattr(optim, name)(weights, **options)
+        for step in range(2):
+            torch.manual_seed(step)
+            for p in weights:
+                p.grad = torch.randn(8, 8).to(p.dtype)
+            optimizer.step()
+        return weights[0]
+
+    assert_close(stepped([torch.float32, torch.bfloat16, torch.float16]), stepped([torch.float32]))

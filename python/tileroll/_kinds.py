@@ -16,6 +16,17 @@ from ._translation import literal
 Kind = tuple[Any, ...]
 
 _TYPES = {long: short for short, long in TYPE_NAMES.items()}
+_FLOAT8 = {short for short in TYPE_NAMES if short.startswith("f8")}
+# The other types whose values each can hold, narrowest first. Only an i64 beside a float may be rounded.
+_HOLDS = {
+    "u8": {"bool"},
+    "i8": {"bool"},
+    "i16": {"bool", "u8", "i8"},
+    "i32": {"bool", "u8", "i8", "i16"},
+    "i64": {"bool", "u8", "i8", "i16", "i32"},
+    "f32": {"bool", "u8", "i8", "i16", "f16", "bf16", *_FLOAT8},
+    "f64": set(TYPE_NAMES),
+}
 _DECLARATION = re.compile(r"(?!(list|tuple)\[)(list +)?[a-z0-9|]*\[.*\]|list +(int|float|bool)")
 _dtype = attrgetter("dtype")
 
@@ -79,10 +90,13 @@ def fingerprint(value: Any, is_declared: bool = False) -> Any:
 
 
 def types_of(name: str, kind: Kind) -> str:
+    """Every item is read as the first type, so that is one which holds the values of all the others."""
     names = sorted({str(each).removeprefix("torch.") for each in set(kind[1])})
     if unknown := [each for each in names if each not in _TYPES]:
         raise Error(f"'{name}' has the type {unknown[0]}, which kernels do not have")
-    return "|".join(_TYPES[each] for each in names)
+    types = [_TYPES[each] for each in names]
+    holders = (each for each in (*types, *_HOLDS) if set(types) <= {each, *_HOLDS.get(each, ())})
+    return "|".join(dict.fromkeys([next(holders), *types]))
 
 
 def declare(name: str, kind: Kind, annotation: str | None, ones: set[str], stars: dict[Any, str]) -> str:

@@ -1,4 +1,4 @@
-"""When a vendor's library is faster than a generated kernel. docs/compile.md has the measurements behind each rule."""
+"""When a vendor's library is faster than a generated kernel. docs/compile.md gives the reason for each rule."""
 
 import math
 from functools import cache
