@@ -21,7 +21,7 @@ int place(const Shape& shape, std::int64_t dim, int count, int fromLeft, int fro
         return static_cast<int>(dim < 0 ? dim + count : dim);
     if (const auto star = starOf(shape))
         throw Error(fmt::format("dim {} of {} may fall in *{}, whose axes cannot be named one by one; count from the "
-                                "other end, or declare the axes",
+                                "other end, or declare the axes, as in [*B, D]",
                                 dim, describe(shape), shape[*star].star));
     if (count == 0)
         throw Error(fmt::format("dim {} is out of range: the tensor has no axes", dim));

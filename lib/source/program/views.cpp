@@ -77,10 +77,16 @@ void complete(Builder& builder, Shape& shape, const Expr& count, const Builder::
     unknown->size = size;
 }
 
+/// As of `x[:1]` or `x[-1:]`.
+bool isOneUnlessEmpty(const Axis& axis) {
+    return !isStar(axis) && !axis.size.asInteger() && isNonNegative(1 - axis.size);
+}
+
 /// Of two sizes that must be equal, the one that says more.
 const Axis& betterKnown(const Axis& a, const Axis& b) {
     const auto vagueness = [](const Axis& axis) {
-        return std::tuple(isOne(axis), !isStar(axis), !axis.size.asInteger(), axis.size.perItem());
+        return std::tuple(isOne(axis), isOneUnlessEmpty(axis), !isStar(axis), !axis.size.asInteger(),
+                          axis.size.perItem());
     };
     return vagueness(b) < vagueness(a) ? b : a;
 }
@@ -146,6 +152,14 @@ Tensor broadcastTo(Builder& builder, const Tensor& x, const Shape& shape, const 
     std::vector<Expr> index;
     for (int axis = 0; axis < rankOf(x.shape); ++axis) {
         if (isOne(x.shape[axis])) {
+            index.emplace_back(0);
+            continue;
+        }
+        if (const Axis& wanted = shape[axis + added];
+            isOneUnlessEmpty(x.shape[axis]) && !isStar(wanted) && !lessEqual(wanted.size, 1).isTrue()) {
+            builder.require(equal(x.shape[axis].size, 1) | equal(wanted.size, 0),
+                            [&] { return context() + ": the slice is empty, and the other size is {}"; },
+                            {wanted.size});
             index.emplace_back(0);
             continue;
         }
