@@ -132,7 +132,7 @@ def test_muon_launches_as_often_for_many_matrices_as_for_few():
         for p in weights:
             p.grad = torch.ones_like(p)
         optimizer.step()
-        ((function, arguments),) = [optimizer._call_for(batch, None) for batch in optimizer._batches]
+        ((function, arguments),) = [optimizer._call_for(batch, {}) for batch in optimizer._batches]
         launches.append(function.plan(**arguments).launches)
     assert launches[0] == launches[1]
 
@@ -173,3 +173,51 @@ def test_a_parameter_keeps_its_precision_beside_narrower_ones(name, options):
         return weights[0]
 
     assert_close(stepped([torch.float32, torch.bfloat16, torch.float16]), stepped([torch.float32]))
+
+
+def reset_first_state(optimizer, weights):
+    for value in optimizer.state[weights[0]].values():
+        value.zero_()
+
+
+def drop_last_momentum(optimizer, weights):
+    optimizer.state[weights[-1]]["momentum_buffer"] = None
+
+
+def mask_an_element(optimizer, weights):
+    weights[0].data[0] = -torch.inf
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "meddle"),
+    [
+        ("Adam", {}, reset_first_state),
+        ("Adam", {}, mask_an_element),
+        ("SGD", {}, mask_an_element),
+        ("SGD", {"momentum": 0.9, "dampening": 0.5}, drop_last_momentum),
+        ("SGD", {"momentum": 0.9}, lambda optimizer, weights: optimizer.state[weights[0]].clear()),
+        ("SGD", {}, lambda optimizer, weights: torch.nn.ParameterList(weights).double()),
+    ],
+)
+def test_changes_between_steps_have_the_effect_that_they_have_in_pytorch(name, options, meddle):
+    found = []
+    for module in (optim, torch.optim):
+        weights = [torch.nn.Parameter(torch.ones(size)) for size in (3, 5)]
+        optimizer = getattr(module, name)(weights, lr=0.1, **options)
+        for p in weights:
+            p.grad = torch.ones_like(p)
+        for step in range(6):
+            if step == 4:
+                meddle(optimizer, weights)
+            optimizer.step()
+        found.append(weights)
+    assert_close(*found, atol=1e-5, rtol=1e-5)
+
+
+def test_groups_with_one_max_grad_norm_are_clipped_together():
+    weights = [torch.zeros((), requires_grad=True) for _ in range(4)]
+    for p, gradient in zip(weights, (30.0, 40.0, 50.0, 60.0), strict=True):
+        p.grad = torch.tensor(gradient)
+    limits = (5.0, 5.0, 1.0, None)
+    optim.SGD([{"params": [p], "max_grad_norm": each} for p, each in zip(weights, limits, strict=True)], lr=1).step()
+    assert [p.item() for p in weights] == pytest.approx([-3, -4, -1, -60])

@@ -14,13 +14,13 @@ from ._clipping import Item
 def adam(
     p: Item, g: Item, m: Item, v: Item, peak: Item, ema: Item, scale: Tensor | None,
     lr: float, beta1: float, beta2: float, eps: float, weight_decay: float, step: float, ema_decay: float, seed: int,
-    decoupled: bool, maximize: bool, stochastic: bool,
+    decays: bool, decoupled: bool, maximize: bool, stochastic: bool,
 ) -> None:  # fmt: skip
     gradient = g if scale is None else g * scale
     gradient = -gradient if maximize else gradient
     if decoupled:
         p *= 1 - lr * weight_decay
-    else:
+    elif decays:
         gradient = gradient + weight_decay * p
     mean = beta1 * m + (1 - beta1) * gradient
     square = beta2 * v + (1 - beta2) * gradient * gradient
@@ -42,6 +42,7 @@ class _Adam(ListOptimizer):
 
     def _update(self, batch: Batch) -> tuple[Function, dict[str, Any]]:
         group = batch.group
+        is_decoupled = bool(group.get("decoupled_weight_decay", isinstance(self, AdamW)))
         return adam, {
             "m": batch.tensors("exp_avg"),
             "v": batch.tensors("exp_avg_sq"),
@@ -51,7 +52,8 @@ class _Adam(ListOptimizer):
             "eps": float(group["eps"]),
             "weight_decay": float(group["weight_decay"]),
             "step": float(batch.states[0]["step"]) + 1,
-            "decoupled": bool(group.get("decoupled_weight_decay", isinstance(self, AdamW))),
+            "decays": bool(group["weight_decay"]) and not is_decoupled,
+            "decoupled": is_decoupled,
             "maximize": bool(group["maximize"]),
         }
 

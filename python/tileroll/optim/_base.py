@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from operator import is_
 from typing import Any
@@ -16,6 +17,8 @@ from ._clipping import clipping_scale, local, total_norm
 
 Group = dict[str, Any]
 State = dict[str, Any]
+# By `max_grad_norm`.
+Scales = dict[float, Tensor]
 _MOST_KEPT_ELEMENTS = 1 << 22
 
 
@@ -44,6 +47,11 @@ class Batch:
     # The last step's tensors and constants, and a plan for them once they have come twice.
     operands: list[Any] = field(default_factory=list)
     plan: Plan | None = None
+    # Of `steps` after the last step. Any other means that someone has changed a parameter's count.
+    steps_version: int = 0
+
+    def is_in_step(self) -> bool:
+        return self.steps is None or self.steps._version == self.steps_version
 
     def tensors(self, name: str, wanted: Any = True) -> list[Tensor] | None:
         return local([state[name] for state in self.states]) if wanted else None
@@ -125,7 +133,10 @@ class ListOptimizer(torch.optim.Optimizer):
             )
         batches = []
         for (step, is_new, *_), alike in lists.items():
-            steps = torch.full([len(alike)], step, dtype=torch.float32, device="cpu") if self._counts_steps else None
+            with torch.inference_mode(False):
+                steps = (
+                    torch.full([len(alike)], step, dtype=torch.float32, device="cpu") if self._counts_steps else None
+                )
             is_small = sum(p.numel() for p in alike) <= _MOST_KEPT_ELEMENTS
             batches.append(Batch(group, alike, self._states_of(group, alike), steps, is_new, is_small))
         return batches
@@ -145,14 +156,23 @@ class ListOptimizer(torch.optim.Optimizer):
         """While these objects stay the same, so do the batches."""
         # Looking up each parameter's state would take longer than the kernel, since a tensor is slow to hash.
         states = self.state.values()
-        found: list[Any] = [*self.state, *states, *[state.get("step") for state in states]]
+        found: list[Any] = [*self.state, *states, *[value for state in states for value in state.values()]]
         for group, parameters in zip(self.param_groups, lists, strict=True):
             found += [group, group["ema_decay"], *self._state_names(group), *parameters]
         return found
 
-    def _call_for(self, batch: Batch, scale: Tensor | None) -> tuple[Function, dict[str, Any]]:
+    def _clipping_scales(self, lists: list[list[Tensor]]) -> Scales:
+        """Groups with the same `max_grad_norm` are clipped together."""
+        gradients: dict[float, list[Any]] = defaultdict(list)
+        for group, parameters in zip(self.param_groups, lists, strict=True):
+            if group["max_grad_norm"] is not None and parameters:
+                gradients[group["max_grad_norm"]] += [p.grad for p in parameters]
+        return {limit: clipping_scale(total_norm(each, 2.0), limit) for limit, each in gradients.items()}
+
+    def _call_for(self, batch: Batch, scales: Scales) -> tuple[Function, dict[str, Any]]:
         function, arguments = self._update(batch)
         group = batch.group
+        scale = scales.get(group["max_grad_norm"])
         return function, {
             "p": local(batch.parameters),
             "g": local([p.grad for p in batch.parameters]),
@@ -164,7 +184,7 @@ class ListOptimizer(torch.optim.Optimizer):
             "seed": int(torch.randint(1 << 60, ())) if group["state_dtype"] == torch.bfloat16 else 0,
         } | arguments
 
-    def _prepare(self, lists: list[list[Tensor]], scale: Tensor | None) -> None:
+    def _prepare(self, lists: list[list[Tensor]], scales: Scales) -> None:
         """Makes the batches and their states. A call that would fail does so now, and the states stay as they were."""
         self._forget_batches()
         before = {p: dict(state) for p, state in self.state.items()}
@@ -173,45 +193,45 @@ class ListOptimizer(torch.optim.Optimizer):
                 self._batches += self._batches_of(group, parameters)
             for batch in self._batches:
                 self._complete_states(batch)
-                function, arguments = self._call_for(batch, scale)
+                function, arguments = self._call_for(batch, scales)
                 function.plan(**arguments)
         except BaseException:
             self.state = defaultdict(dict, before)
             raise
         self._known = self._identities(lists)
 
-    def _run(self, batch: Batch, scale: Tensor | None) -> None:
-        function, arguments = self._call_for(batch, scale)
+    def _run(self, batch: Batch, scales: Scales) -> None:
+        function, arguments = self._call_for(batch, scales)
         scalars = {name: value for name, value in arguments.items() if isinstance(value, float) or name == "seed"}
         operands: list[Any] = []
         for name, value in arguments.items():
             if batch.is_small and name not in scalars:
                 operands += value if isinstance(value, list) else [value]
         if operands and _are_same(operands, batch.operands):
-            batch.plan = batch.plan or function.plan(**arguments)
-            batch.plan(**scalars)
-        else:
-            batch.operands, batch.plan = operands, None
-            function(**arguments)
+            # A plan refuses tensors that have changed their type, and writes nothing. A call takes them as they are.
+            with suppress(Error):
+                batch.plan = batch.plan or function.plan(**arguments)
+                batch.plan(**scalars)
+                return
+        batch.operands, batch.plan = operands, None
+        function(**arguments)
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         with torch.enable_grad():
             loss = closure() if closure else None
         with torch.no_grad():
             lists = [[p for p in group["params"] if p.grad is not None] for group in self.param_groups]
-            scale = None
-            if self.defaults["max_grad_norm"] is not None and any(lists):
-                norm = total_norm([p.grad for parameters in lists for p in parameters], 2.0)
-                scale = clipping_scale(norm, self.defaults["max_grad_norm"])
-            if not _are_same(self._identities(lists), self._known):
-                self._prepare(lists, scale)
+            scales = self._clipping_scales(lists)
+            if not _are_same(self._identities(lists), self._known) or not all(map(Batch.is_in_step, self._batches)):
+                self._prepare(lists, scales)
             # A gradient can change its layout from step to step, and no batch may run if a later one cannot.
             for batch in self._batches[1:]:
                 if any(p.grad.is_sparse for p in batch.parameters):  # type: ignore[union-attr]
                     raise Error("a gradient is sparse, and only strided tensors are accepted")
             for batch in self._batches:
-                self._run(batch, scale)
+                self._run(batch, scales)
                 batch.is_new = False
                 if batch.steps is not None:
                     batch.steps += 1
+                    batch.steps_version = batch.steps._version
         return loss

@@ -14,10 +14,12 @@ from ._clipping import Item
 def sgd(
     p: Item, g: Item, velocity: Item, ema: Item, scale: Tensor | None,
     lr: float, momentum: float, dampening: float, weight_decay: float, ema_decay: float, seed: int,
-    nesterov: bool, maximize: bool, stochastic: bool,
+    decays: bool, nesterov: bool, maximize: bool, stochastic: bool,
 ) -> None:  # fmt: skip
     gradient = g if scale is None else g * scale
-    gradient = (-gradient if maximize else gradient) + weight_decay * p
+    gradient = -gradient if maximize else gradient
+    if decays:
+        gradient = gradient + weight_decay * p
     if velocity is not None:
         moved = momentum * velocity + (1 - dampening) * gradient
         velocity[...] = stored(moved, velocity, stochastic, seed)
@@ -41,6 +43,7 @@ class SGD(ListOptimizer, torch.optim.SGD):
             # The first gradient becomes the velocity as it is.
             "dampening": 0.0 if batch.is_new else float(group["dampening"]),
             "weight_decay": float(group["weight_decay"]),
+            "decays": bool(group["weight_decay"]),
             "nesterov": bool(group["nesterov"]),
             "maximize": bool(group["maximize"]),
         }
