@@ -56,24 +56,27 @@ def read_config(folder: Path) -> dict[str, Any]:
     for key, expected in (("hidden_act", "silu"), ("use_sliding_window", False), ("quantization_config", None)):
         if (config.get(key) or expected) != expected:
             raise Refusal(f"this example does not support {key} = {config[key]!r}")
+    config.setdefault("rms_norm_eps", 1e-6)
     config["num_key_value_heads"] = config.get("num_key_value_heads") or config["num_attention_heads"]
     config["head_dim"] = config.get("head_dim") or config["hidden_size"] // config["num_attention_heads"]
     return config
 
 
 def _frequencies(config: dict[str, Any]) -> Tensor:
-    rope = config.get("rope_parameters") or config.get("rope_scaling") or {}
+    rope = config.get("rope_scaling") or config.get("rope_parameters") or {}
     kind = rope.get("rope_type") or rope.get("type") or "default"
     if kind not in ("default", "linear", "llama3"):
         raise Refusal(f"this example does not support rotary embeddings of type {kind!r}")
+    key = "original_max_position_embeddings"
+    context = config.get(key) or rope.get(key) or config.get("max_position_embeddings", 2048)
 
     def scaled(frequency: float) -> float:
         # The share of a frequency that is left as it is. Llama 3 slows only the low ones.
         kept = float(kind == "default")
         if kind == "llama3":
-            turns = rope["original_max_position_embeddings"] * frequency / (2 * math.pi)
-            kept = (turns - rope["low_freq_factor"]) / (rope["high_freq_factor"] - rope["low_freq_factor"])
-            kept = min(max(kept, 0), 1)
+            low, high = rope["low_freq_factor"], rope["high_freq_factor"]
+            turns = context * frequency / (2 * math.pi)
+            kept = 0 if turns <= low else 1 if turns >= high else (turns - low) / (high - low)
         return float(frequency * (kept + (1 - kept) / rope.get("factor", 1)))
 
     base, width = rope.get("rope_theta") or config.get("rope_theta", 10000), config["head_dim"]
@@ -81,8 +84,9 @@ def _frequencies(config: dict[str, Any]) -> Tensor:
 
 
 def _read_tensors(folder: Path) -> dict[str, Tensor]:
-    index = folder / "model.safetensors.index.json"
-    files = sorted(set(_read_json(index)["weight_map"].values())) if index.exists() else ["model.safetensors"]
+    files, index = ["model.safetensors"], folder / "model.safetensors.index.json"
+    if index.exists() and not (folder / files[0]).exists():
+        files = sorted(set(_read_json(index)["weight_map"].values()))
     try:
         return {name: tensor for file in files for name, tensor in load_file(folder / file).items()}
     except (OSError, SafetensorError) as error:
@@ -103,6 +107,8 @@ def load(folder: Path, format: str | None = None, device: str = "cpu") -> Checkp
     config = read_config(folder)
     frequencies = _frequencies(config).to(device)
     tensors = _read_tensors(folder)
+    if (rows := len(tensors.get("model.embed_tokens.weight", ()))) not in (0, config["vocab_size"]):
+        raise Refusal(f"config.json has a vocab_size of {config['vocab_size']}, but the embedding has {rows} rows")
 
     def take(name: str) -> Tensor:
         if name not in tensors:

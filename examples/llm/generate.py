@@ -12,6 +12,7 @@ from typing import Any
 
 import checkpoint
 import tileroll
+import torch
 from checkpoint import Refusal
 from model import Batch, Sampling
 
@@ -38,13 +39,24 @@ def parse_arguments() -> argparse.Namespace:
     arguments = parser.parse_args()
     if min(arguments.new, arguments.top_k) < 1 or not (arguments.temperature >= 0 and 0 < arguments.top_p <= 1):
         parser.error("--new and --top-k must be positive, --temperature not negative, and --top-p in (0, 1]")
+    try:
+        torch.empty(0, device=arguments.device)
+    except (RuntimeError, AssertionError) as error:
+        parser.error(f"cannot use --device {arguments.device}: {error}")
     return arguments
 
 
 def read_tokenizer(folder: Path) -> Any:
     if not (file := folder / "tokenizer.json").exists():
         raise Refusal(f"--prompt needs {file}; give --tokens instead")
-    return import_module("tokenizers").Tokenizer.from_file(str(file))
+    try:
+        tokenizer = import_module("tokenizers").Tokenizer.from_file(str(file))
+    except Exception as error:  # The package raises nothing more specific.
+        raise Refusal(f"cannot read {file}: {error}") from None
+    # The file keeps the settings of the last call before it was saved.
+    tokenizer.no_padding()
+    tokenizer.no_truncation()
+    return tokenizer
 
 
 def generate(arguments: argparse.Namespace) -> dict[str, Any]:
@@ -81,6 +93,9 @@ def main() -> int:
         result = generate(arguments)
     except (Refusal, tileroll.Error) as error:
         print(f"generate.py: {error}", file=sys.stderr)
+        return 2
+    except KeyError as error:
+        print(f"generate.py: the JSON files in {arguments.folder} lack the key {error}", file=sys.stderr)
         return 2
     print(json.dumps(result) if arguments.json else result.get("text", result["tokens"]))
     return 0

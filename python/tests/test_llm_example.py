@@ -60,6 +60,24 @@ def test_a_ragged_batch_has_the_tokens_of_transformers(kind, run, tmp_path):
     assert run(tmp_path, *words, "--new", 20)[1]["tokens"] == [greedy(model, prompt, 20) for prompt in PROMPTS]
 
 
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"rope_scaling": {"type": "linear", "factor": 4.0}},
+        {"rope_scaling": {"rope_type": "llama3", "factor": 8.0, "low_freq_factor": 2.0, "high_freq_factor": 2.0}},
+        {"original_max_position_embeddings": 8},
+    ],
+)
+def test_an_edited_folder_is_read_as_transformers_reads_it(changes, run, tmp_path):
+    # Saving again as one file leaves the index of the shards behind.
+    saved("llama", tmp_path).save_pretrained(tmp_path)
+    config = json.loads((tmp_path / "config.json").read_text()) | changes
+    del config["rms_norm_eps"]
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    expected = greedy(transformers.AutoModelForCausalLM.from_pretrained(tmp_path), PROMPTS[1], 12)
+    assert run(tmp_path, "--tokens", ",".join(map(str, PROMPTS[1])), "--new", 12)[1]["tokens"] == expected
+
+
 @pytest.mark.parametrize(("weights", "error"), [("bf16", 0.04), ("8", 0.06), ("4", 0.6)])
 def test_narrow_weights_give_nearly_the_same_logits(weights, error, example, tmp_path):
     model = saved("qwen2", tmp_path)
@@ -87,6 +105,8 @@ def test_text_goes_through_the_folders_tokenizer(run, tmp_path):
     assert "tokenizer.json" in run(tmp_path, "--prompt", "w5 w9")[1]
     tokenizer = tokenizers.Tokenizer(tokenizers.models.WordLevel({f"w{n}": n for n in range(211)}, "w0"))
     tokenizer.pre_tokenizer = tokenizers.pre_tokenizers.Whitespace()
+    tokenizer.enable_padding(length=8)
+    tokenizer.enable_truncation(1)
     tokenizer.save(str(tmp_path / "tokenizer.json"))
     result = run(tmp_path, "--prompt", "w5 w9", "--new", 4)[1]
     assert result["text"] == " ".join(f"w{token}" for token in greedy(model, [5, 9], 4))
@@ -97,6 +117,11 @@ def test_refusals_name_their_cause(run, tmp_path):
     assert "config.json" in run(tmp_path, "--tokens", 1)[1]
     saved("qwen2", tmp_path)
     assert "from 0 to 210" in run(tmp_path, "--tokens", "1,211")[1]
+    config = json.loads((tmp_path / "config.json").read_text())
+    for edited, cause in ((config | {"vocab_size": 300}, "211 rows"), ({"model_type": "llama"}, "num_attention_heads")):
+        (tmp_path / "config.json").write_text(json.dumps(edited))
+        assert cause in run(tmp_path, "--tokens", 1)[1]
+    (tmp_path / "config.json").write_text(json.dumps(config))
     (tmp_path / "model.safetensors").write_bytes(b"version https://git-lfs")
     assert "cannot read the weights" in run(tmp_path, "--tokens", 1)[1]
     transformers.GPT2Config().save_pretrained(tmp_path)
