@@ -1,3 +1,4 @@
+import collections
 import math
 import pickle
 import subprocess
@@ -64,6 +65,56 @@ def test_no_item_of_a_mixed_list_is_rounded_to_the_type_of_another(items):
     expected = [x.tolist() for x in xs]
     assert [y.tolist() for y in copy_and_keep(xs)] == expected
     assert [x.tolist() for x in xs] == expected
+
+
+def test_no_call_reuses_the_constants_of_another():
+    @tileroll.kernel
+    def affine(x, c):
+        return x * c[0] + c[1]
+
+    x, pair = torch.arange(3), collections.namedtuple("Pair", "a b")
+    for c in ((2, 1), (2.0, 1.0), torch.Size([3, 4]), torch.Size([5, 6]), pair(1.0, 2.0), pair(3.0, 4.0)):
+        torch.testing.assert_close(affine(x, c), x * c[0] + c[1])
+
+
+def test_a_list_of_numbers_keeps_their_kind():
+    @tileroll.kernel
+    def times(x, c):
+        return x * c
+
+    for x, c in ((torch.arange(3), np.int64(2)), (torch.arange(3) > 0, True), (torch.arange(3), 0.5)):
+        torch.testing.assert_close(times([x], [c])[0], x * c)
+
+
+@pytest.mark.parametrize("columns", [6, 3, 0])
+def test_a_slice_of_one_element_broadcasts(columns):
+    def relative(x):
+        return (x - x[:, :1]) * x[:, -1:] + x[:, 2:3] * x[:1]
+
+    x = torch.randn(4, columns, requires_grad=True)
+    ours, theirs = tileroll.kernel(relative)(x), relative(x)
+    torch.testing.assert_close(ours, theirs)
+    torch.testing.assert_close(
+        torch.autograd.grad(ours.square().sum(), x), torch.autograd.grad(theirs.square().sum(), x)
+    )
+    with pytest.raises(tileroll.Error, match="the slice is empty, and the other size is 2"):
+        tileroll.kernel(relative)(torch.randn(4, 2))
+
+
+def test_misplaced_arguments_are_named():
+    class Model:
+        @tileroll.kernel
+        def forward(self, x):
+            return x + 1
+
+    @tileroll.kernel
+    def scaled(x, c: "[*S]"):  # noqa: F821
+        return x * c
+
+    with pytest.raises(tileroll.Error, match="a method cannot be a kernel"):
+        Model().forward(torch.ones(2))
+    with pytest.raises(tileroll.Error, match="'c' is annotated as a tensor"):
+        scaled(torch.ones(2), 2.0)
 
 
 def test_numpy_arrays_serve_too():

@@ -93,6 +93,8 @@ class Function:
             if name in kwargs or name in self._defaults
         ]
         if len(args) + len(given) != len(self._names) or any(name not in rest for name in kwargs):
+            if self._names[:1] == ("self",):
+                raise _core.Error("a method cannot be a kernel: make it a function, and pass it the tensors of `self`")
             self._signature.bind(*args, **kwargs)
         return (*args, *given)
 
@@ -182,7 +184,7 @@ class Function:
                 constants.append(f"  {name} = {constant}")
             else:
                 raise _core.Error(
-                    f"{origin[0]}: '{name}' is of type {type(kind[1]).__name__}; "
+                    f"{origin[0]}: '{name}' is of type {_name_of(type(kind[1]))}; "
                     "pass a tensor, a number, a list of either, or a constant such as None or a dtype"
                 )
         statements, names = self._translation.compute(count)
@@ -266,6 +268,10 @@ _functions: weakref.WeakValueDictionary[str, Function] = weakref.WeakValueDictio
 
 def _key(name: str) -> str:
     return json.dumps(name) if name.lower() == "null" else name
+
+
+def _name_of(kind: type) -> str:
+    return f"{kind.__module__}.{kind.__name__}".removeprefix("builtins.")
 
 
 def _with_constants(kinds: tuple[Kind, ...], positions: Any, values: Any) -> tuple[Kind, ...]:

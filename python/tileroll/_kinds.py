@@ -60,7 +60,11 @@ def kind_of(value: Any) -> Kind:
     if isinstance(value, list):
         if not value:
             return "ragged list", ("float32",), ()
-        return "scalar", "list " + ("int" if all(isinstance(each, int) for each in value) else "float")
+        if all(isinstance(each, bool) for each in value):
+            return "scalar", "list bool"
+        return "scalar", "list " + (
+            "int" if all(isinstance(each, (int, numbers.Integral)) for each in value) else "float"
+        )
     if isinstance(value, bool) or not isinstance(value, (int, float, numbers.Real)):
         return "constant", value
     return "scalar", "int" if isinstance(value, (int, numbers.Integral)) else "float"
@@ -86,7 +90,9 @@ def fingerprint(value: Any, is_declared: bool = False) -> Any:
         return kind, value
     if is_declared and value and is_tensor(value[0]):
         return frozenset(map(_dtype, value))
-    return kind, *(value if kind is tuple and literal(value) else map(fingerprint, value))
+    if isinstance(value, tuple) and (constant := literal(value)):
+        return constant
+    return kind, *map(fingerprint, value)
 
 
 def types_of(name: str, kind: Kind) -> str:
@@ -103,6 +109,8 @@ def declare(name: str, kind: Kind, annotation: str | None, ones: set[str], stars
     """Sizes are named for their argument and axis, and are 1 if they are among `ones`. Lists whose ranks vary in the
     same way share the `*S` in `stars`."""
     if kind[0] == "scalar":
+        if kind[1] and annotation and "[" in annotation:
+            raise Error(f"'{name}' is annotated as a tensor, {annotation}, but was given a number")
         return annotation or str(kind[1])
     prefix = "" if kind[0] == "tensor" else "list "
     if annotation:
