@@ -101,3 +101,10 @@ TEST_CASE("tile_products is right in the size classes of few columns, one row an
     CAPTURE(sizes);
     productOf("f32[M, K]", "f32[K, N]", "a @ b", sizes).schedule("size_classes", "1").check(cpu());
 }
+
+TEST_CASE("tile_products reads nothing that it has not staged, however narrow the vectors are") {
+    const std::string lanes = GENERATE("1", "2"), depth = GENERATE("5", "6");
+    const Sketch sketch{"a: f32[M, K]; b: f32[K, N]", "y = a @ b", "M: 3, N: 9, K: " + depth};
+    CAPTURE(lanes, depth);
+    CHECK(coverOnce(Stages(sketch, cpu(), {{"vector", lanes}}).finished().stores("y"), {27}));
+}

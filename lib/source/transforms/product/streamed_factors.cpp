@@ -9,8 +9,6 @@
 namespace tileroll {
 namespace {
 
-// The lines of a streamed factor that are read side by side.
-constexpr int linesAtOnce = 4;
 // How far ahead to prefetch: along each of those lines where they are long, and over all of them where they are not.
 constexpr int bytesAheadInLine = 2048;
 constexpr int bytesAheadOverLines = 4096;

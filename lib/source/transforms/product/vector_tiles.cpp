@@ -89,9 +89,12 @@ void VectorTiles::stage(Block& block, const FactorBlock& from, const op::TileVie
         });
         return;
     }
+    // Whatever a step of the streaming loop reads must be written, with zeros past the depth.
+    const int step = !streamed              ? unit.lanes
+                     : streamed->alongDepth ? wordsPerStep(*streamed)
+                                            : std::max(unit.lanes, linesAtOnce);
     if (streamed && !streamed->alongDepth)
         streamed = nullptr;
-    const int step = streamed ? wordsPerStep(*streamed) : unit.lanes;
     inSteps(graph_, block, "own", from.own.count, from.own.most, 1, [&](Block& line, const Expr& i) {
         inSteps(graph_, line, "depth", wordsIn(from.depth), mostWords, step, [&](Block& vectors, const Expr& k) {
             asOneBlock(vectors, [&](Block& body) {

@@ -1,11 +1,9 @@
 // Moves blocks of factors to a thread's stack and multiplies them, in one of two ways:
 //
 // - With many rows, the right factor is staged as panels a few vectors wide, which stay in the second-level cache. A
-// few
-//   rows of the left at a time then pass over all the panels, in a Dot.
+//   few rows of the left at a time then pass over all the panels, in a Dot.
 // - With few rows, staging the larger factor would cost more than multiplying. It is streamed instead: read once, in
-// the
-//   order of its memory, and unpacked in registers.
+//   the order of its memory, and unpacked in registers.
 #pragma once
 
 #include "transforms/product/factor.hpp"
@@ -52,6 +50,9 @@ public:
     bool streamsLargeFactors = false;
 
 private:
+    /// The lines of a streamed factor that are read side by side.
+    static constexpr int linesAtOnce = 4;
+
     Expr wordsIn(const Span& depth) const { return ceilDiv(depth.count, unit.group); }
     /// The words of a streamed factor that one step of the loop along the depth takes.
     int wordsPerStep(const Factor& streamed) const;
