@@ -407,4 +407,13 @@ outputs: [return_, blockIdx]
     CHECK(outcome.values("blockIdx") == Values{-29});
 }
 
+TEST_CASE("a constant index at either end of i64 is only out of range") {
+    const std::string value = GENERATE("-inf", "inf", "-9.223372e18", "9.223372e18");
+    Case c("inputs: {x: 'f32[N]'}\ncompute: |\n  i = full((2,), " + value +
+           ").long()\n  read = x[i]\n  added = x.index_add(0, i, ones(2))\noutputs: [read, added]\n");
+    const Outcome outcome = c.input("x", counting({3}, 1)).run(anyTarget());
+    CHECK(outcome.values("read") == Values{0, 0});
+    CHECK(outcome.values("added") == Values{1, 2, 3});
+}
+
 } // namespace tileroll::test

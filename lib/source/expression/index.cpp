@@ -28,15 +28,25 @@ Expr productOf(const std::vector<Expr>& operands) {
     return simplified(std::move(result));
 }
 
+/// Whether that can be proved. A constant index from the data may be so large that their difference would overflow.
+bool isAtMost(const Expr& a, const Expr& b) {
+    const auto isHuge = [](const Expr& e) {
+        constexpr std::int64_t huge = std::int64_t{1} << 62;
+        return e.asInteger() && (*e.asInteger() > huge || *e.asInteger() < -huge);
+    };
+    if (!isHuge(a) && !isHuge(b))
+        return proveNonNegative(Polynomial(b) - Polynomial(a));
+    return rangeOf(a).highest.value_or(INT64_MAX) <= rangeOf(b).lowest.value_or(INT64_MIN);
+}
+
 Expr extremum(Op op, Expr a, Expr b) {
     if (b < a)
         std::swap(a, b);
     if (Expr known = findInterned(op, Type::index(), {a, b}))
         return known;
-    const Polynomial gap = Polynomial(b) - Polynomial(a);
-    if (proveNonNegative(gap))
+    if (isAtMost(a, b))
         return op == Op::Min ? a : b;
-    if (proveNonNegative(-gap))
+    if (isAtMost(b, a))
         return op == Op::Min ? b : a;
     Node node{.op = op, .operands = {a, b}};
     if (op == Op::Min ? isNonNegative(a) && isNonNegative(b) : isNonNegative(a) || isNonNegative(b))
