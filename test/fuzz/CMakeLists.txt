@@ -16,7 +16,8 @@ function(add_fuzzed_library name)
     add_library(${name} STATIC ${sources})
 endfunction()
 add_fuzzed_library(fuzzed_data io/*.cpp support/data_type.cpp)
-add_fuzzed_library(fuzzed_description support/*.cpp expression/*.cpp program/*.cpp description/*.cpp)
+add_fuzzed_library(fuzzed_description support/*.cpp expression/*.cpp program/*.cpp sections/*.cpp gradients/*.cpp
+                   description/*.cpp)
 
 file(GLOB fuzzers CONFIGURE_DEPENDS *_fuzzer.cpp)
 foreach(source IN LISTS fuzzers)
