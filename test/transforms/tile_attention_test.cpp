@@ -64,3 +64,8 @@ TEST_CASE("tile_attention gives heads that share their keys one tile") {
 TEST_CASE("attention is still right without tile_attention") {
     CHECK(masked("j <= i", "T: 9, S: 9").toCase().schedule("skip", "[tile_attention]").check(cpu()).launches > 1);
 }
+
+TEST_CASE("attention with no softmax rounds its weights to their type, as two products would") {
+    const std::string type = GENERATE("f16", "bf16");
+    Sketch{"x: " + type + "[M, D]", "y = gelu(x @ x.T) @ x", "M: 20, D: 3"}.toCase().check(GENERATE(cpu(), emulate()));
+}

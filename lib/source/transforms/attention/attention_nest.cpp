@@ -78,8 +78,10 @@ AttentionNest::AttentionNest(KernelGraph& graph, Path& path) {
     }
     for (const op::Fold& fold : given) {
         if (fold.left) {
-            const bool isRounded = fold.left.op() == Op::Cast && fold.left.operand(0).type() == type();
-            values = {factor(fold.right, columns, keys), isRounded ? fold.left.operand(0) : cast(type(), fold.left),
+            // Weights that are not yet normalised would round differently anyway, so only a narrow Dot rounds those.
+            const bool mayStayWide = fold.kind == ReduceKind::LogSumExp && fold.left.op() == Op::Cast &&
+                                     fold.left.operand(0).type() == type();
+            values = {factor(fold.right, columns, keys), mayStayWide ? fold.left.operand(0) : cast(type(), fold.left),
                       fold.left.type().element, fold.kind == ReduceKind::LogSumExp, fold.results.back()};
         } else if (fold.kind == ReduceKind::Max && fold.terms.front() == exponent) {
             maxima.push_back(fold.results.front());

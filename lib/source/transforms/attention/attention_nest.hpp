@@ -32,7 +32,7 @@ struct AttentionNest {
 
     struct Values {
         Factor factor;
-        /// Not yet rounded.
+        /// In the type of the sums.
         Expr weight;
         DataType weightType;
         bool isRepaired;
