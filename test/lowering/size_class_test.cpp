@@ -99,3 +99,12 @@ TEST_CASE("a list may mix size classes, other sizes and empty items") {
     for (const Target& target : hostTargets())
         c.check(target);
 }
+
+TEST_CASE("the short items of a list give no class to the work on all of them joined") {
+    const Case c = Sketch{"x: list f32[N]; i: i32[C]", "t = cat(x).argsort(0); y = index_add(t, 0, i, t[i])",
+                          "N: [4, 16, 5], C: 31, i: {min: 0, max: 6}"}
+                       .toCase()
+                       .schedule("size_classes", "1");
+    for (const Target& target : hostTargets())
+        c.check(target);
+}

@@ -21,6 +21,11 @@ const FixedSizes::value_type* entryFor(const Expr& e, const FixedSizes& sizes) {
     return found == sizes.end() ? nullptr : &*found;
 }
 
+/// The sizes in it are those of all the items, of which a class knows nothing.
+bool isOverItems(const Expr& e) {
+    return e.op() == Op::ItemSum || e.op() == Op::ItemMax || e.op() == Op::ItemOffset;
+}
+
 } // namespace
 
 std::optional<SizeRange> rangeOfSize(std::int64_t size) {
@@ -65,7 +70,7 @@ Expr isLargeIn(const Section& section, const Schedule& schedule) {
 }
 
 Expr fixedValueOf(const Expr& e, const FixedSizes& sizes) {
-    if (e.op() == Op::ItemSum || e.op() == Op::ItemMax || e.op() == Op::ItemOffset)
+    if (isOverItems(e))
         return e;
     const auto* entry = entryFor(e, sizes);
     if (!entry)
@@ -81,9 +86,11 @@ FixedSizes sizesThatShorten(std::span<const Expr> runs, const FixedSizes& sizes)
     FixedSizes found;
     for (const Expr& run : runs)
         if (rangeOfSize(rangeOf(fixed(run)).highest.value_or(0)))
-            for (const Expr& symbol : variablesOf(run))
-                if (const auto* entry = entryFor(symbol, sizes))
+            walk(run, [&](const Expr& e) {
+                if (const auto* entry = entryFor(e, sizes))
                     found.insert(*entry);
+                return !isOverItems(e);
+            });
     return found;
 }
 
