@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import chain
 from operator import is_
 from typing import Any
 
@@ -156,7 +157,7 @@ class ListOptimizer(torch.optim.Optimizer):
         """While these objects stay the same, so do the batches."""
         # Looking up each parameter's state would take longer than the kernel, since a tensor is slow to hash.
         states = self.state.values()
-        found: list[Any] = [*self.state, *states, *[value for state in states for value in state.values()]]
+        found: list[Any] = [*self.state, *states, *chain.from_iterable(map(dict.values, states))]
         for group, parameters in zip(self.param_groups, lists, strict=True):
             found += [group, group["ema_decay"], *self._state_names(group), *parameters]
         return found

@@ -97,7 +97,7 @@ std::vector<Stream> streamsIn(const KernelGraph& graph, const Path& path) {
 
 struct Ahead {
     Expr offset;
-    /// Plan time: the innermost loop goes along one long run.
+    /// Plan time: the innermost loop goes along one long run, in whole vectors.
     Expr isLongRun;
 };
 
@@ -128,7 +128,8 @@ Ahead aheadOf(const KernelGraph& graph, const Path& path, const Stream& stream) 
     Expr move = moves.back().first;
     for (auto inner = moves.rbegin() + 1; inner != moves.rend() && !stream.isReread; ++inner)
         move = select(inner->second, inner->first, move);
-    return {place.offset + move, path.transposes || stream.isReread ? boolean(false) : moves.front().second};
+    const bool isPlain = !path.transposes && !stream.isReread && !place.endLane;
+    return {place.offset + move, isPlain ? moves.front().second : boolean(false)};
 }
 
 void addLine(const KernelGraph& graph, std::vector<op::Place>& lines, const op::Place& line) {
