@@ -34,10 +34,13 @@ TEST_CASE("stream_stores leaves an update in place, whose lines are in the cache
 }
 
 TEST_CASE("stream_stores leaves the stores that write a little of many rows in turn") {
-    const Case c("inputs:\n  x: f32[M, N]\ncompute: |\n  y = x + 1\n  z = y.T\noutputs: [y, z]\n"
-                 "sample: {M: 32, N: 32}\nschedule: {vector: 4, tile: [16, 16]}\n");
-    const Stages stages(c, cpu());
-    CHECK_FALSE(streams(stages, 100, "y"));
+    // Only a tile that is too large to be kept twice has `y` written by squares.
+    const auto [tile, isWrittenByRows] =
+        GENERATE(table<std::string, bool>({{"[16, 16]", true}, {"[256, 512]", false}}));
+    Case c("inputs:\n  x: f32[M, N]\ncompute: |\n  y = x + 1\n  z = y.T\noutputs: [y, z]\n"
+           "sample: {M: 32, N: 32}\nschedule: {vector: 4}\n");
+    const Stages stages(c.schedule("tile", tile), cpu());
+    CHECK(streams(stages, 100, "y") == isWrittenByRows);
     CHECK(streams(stages, 100, "z"));
 }
 
