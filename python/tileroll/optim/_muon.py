@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.optim.optimizer import ParamsT
 
 from .._decorator import Function, kernel
-from ._base import Batch, Group, ListOptimizer, stored
+from ._base import Batch, Group, ListOptimizer, Scales, stored
 
 Matrix = Annotated[Tensor, "[M, N]"]
 
@@ -93,13 +93,13 @@ class Muon(ListOptimizer):
             "like_adamw": group["adjust_lr_fn"] == "match_rms_adamw",
         }
 
-    def _run(self, batch: Batch, scale: Tensor | None) -> None:
+    def _run(self, batch: Batch, scales: Scales) -> None:
         if not hasattr(batch.parameters[0], "full_tensor"):
-            return super()._run(batch, scale)
+            return super()._run(batch, scales)
         # A shard of a matrix cannot be made orthogonal, so each process updates all of it and keeps its own part.
         from torch.distributed.tensor import distribute_tensor  # noqa: PLC0415
 
-        function, arguments = self._call_for(batch, scale)
+        function, arguments = self._call_for(batch, scales)
         shards: dict[str, list[Any]] = {"p": batch.parameters, "g": [p.grad for p in batch.parameters]}
         for name, key in (("velocity", "momentum_buffer"), ("ema", "ema")):
             if arguments[name] is not None:
