@@ -68,13 +68,11 @@ void writeProgram(const std::filesystem::path& path, const std::string& script) 
 
 TEST_CASE("cpu runs each workgroup once, on the threads that it is allowed") {
     const auto [workgroups, threads] =
-        GENERATE(table<std::size_t, int>({{1, 3}, {2, 3}, {3, 3}, {10, 3}, {1000, 1}, {71, 70}}));
+        GENERATE(table<std::size_t, int>({{1, 3}, {2, 3}, {3, 3}, {10, 3}, {1000, 1}, {71, 70}, {500, 67}}));
     Run run(workgroups);
     run.launch("visit", threads);
     CHECK(run.visitedEachOnce());
-    // With more workgroups than threads, a quick thread may take all those of a slow one.
-    CHECK(run.threadsUsed() <= std::size_t(threads));
-    CHECK(run.threadsUsed() >= (workgroups <= std::size_t(threads) ? workgroups : 1));
+    CHECK(run.threadsUsed() == std::min<std::size_t>(workgroups, threads));
 }
 
 TEST_CASE("cpu starts no threads for little work") {

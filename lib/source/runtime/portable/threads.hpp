@@ -24,10 +24,14 @@ public:
                 run(thread);
             return;
         }
-        const std::int64_t ranges = std::min(threads, mostRanges), own = thread * ranges / threads;
+        // The first workgroups of a range are kept for its own threads, one each.
+        const std::int64_t each = (threads + mostRanges - 1) / mostRanges, ranges = (threads + each - 1) / each;
+        const auto startOf = [&](std::int64_t range) { return count_ * std::min(range * each, threads) / threads; };
+        run(startOf(thread / each) + thread % each);
         for (std::int64_t step = 0; step < ranges; ++step) {
-            const std::int64_t range = (own + step) % ranges;
-            const std::int64_t first = count_ * range / ranges, size = count_ * (range + 1) / ranges - first;
+            const std::int64_t range = (thread / each + step) % ranges;
+            const std::int64_t first = startOf(range) + std::min(each, threads - range * each);
+            const std::int64_t size = startOf(range + 1) - first;
             std::atomic<std::int64_t>& taken = taken_[static_cast<std::size_t>(range)];
             for (std::int64_t next = 0; taken < size && (next = taken++) < size;)
                 run(first + next);

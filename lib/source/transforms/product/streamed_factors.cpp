@@ -9,7 +9,7 @@
 namespace tileroll {
 namespace {
 
-// How far ahead to prefetch: along each of those lines where they are long, and over all of them where they are not.
+// How far ahead to prefetch: along each line of a streamed factor if they are long, and otherwise across the lines.
 constexpr int bytesAheadInLine = 2048;
 constexpr int bytesAheadOverLines = 4096;
 
