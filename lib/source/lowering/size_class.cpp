@@ -1,6 +1,7 @@
 #include "lowering/size_class.hpp"
 
 #include "analysis/access_patterns.hpp"
+#include "expression/node.hpp"
 
 #include <fmt/format.h>
 
@@ -19,11 +20,6 @@ const FixedSizes::value_type* entryFor(const Expr& e, const FixedSizes& sizes) {
         return nullptr;
     const auto found = std::ranges::find(sizes, symbol->name, [](auto& size) { return size.first.asVariable()->name; });
     return found == sizes.end() ? nullptr : &*found;
-}
-
-/// The sizes in it are those of all the items, of which a class knows nothing.
-bool isOverItems(const Expr& e) {
-    return e.op() == Op::ItemSum || e.op() == Op::ItemMax || e.op() == Op::ItemOffset;
 }
 
 } // namespace
@@ -70,7 +66,7 @@ Expr isLargeIn(const Section& section, const Schedule& schedule) {
 }
 
 Expr fixedValueOf(const Expr& e, const FixedSizes& sizes) {
-    if (isOverItems(e))
+    if (isItemReduction(e.op()))
         return e;
     const auto* entry = entryFor(e, sizes);
     if (!entry)
@@ -89,7 +85,8 @@ FixedSizes sizesThatShorten(std::span<const Expr> runs, const FixedSizes& sizes)
             walk(run, [&](const Expr& e) {
                 if (const auto* entry = entryFor(e, sizes))
                     found.insert(*entry);
-                return !isOverItems(e);
+                // A class knows nothing of the sizes of the other items.
+                return !isItemReduction(e.op());
             });
     return found;
 }

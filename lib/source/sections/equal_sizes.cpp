@@ -1,5 +1,6 @@
 #include "sections/equal_sizes.hpp"
 
+#include "expression/node.hpp"
 #include "program/rewrite.hpp"
 
 #include <map>
@@ -15,7 +16,7 @@ Rewriter replacing(const Substitution& replacements) {
     return Rewriter([&replacements](const Expr& e, Rewriter&) {
         if (const auto found = replacements.find(e); found != replacements.end())
             return found->second;
-        const bool overItems = e.op() == Op::ItemSum || e.op() == Op::ItemMax || e.op() == Op::ItemOffset;
+        const bool overItems = isItemReduction(e.op());
         return overItems ? e : Expr();
     });
 }
